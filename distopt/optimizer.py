@@ -1,0 +1,191 @@
+"""Ask and tell: the bookkeeping between a method and whoever runs the simulations."""
+
+from collections import Counter, deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from distopt import methods
+from distopt.arrays import Floats
+from distopt.errors import DistoptError, InputError, whole_number
+from distopt.history import GrowingHistory, History
+from distopt.methods.base import Fit, FitJob, Method, Request, State, one_thread
+from distopt.problem import Problem
+from distopt.result import Result
+from distopt.trials import Outcome, Record, Trial, outcome_of
+from distopt.variables import Design
+
+Answer = Mapping[str, Any] | BaseException | Outcome | None
+
+
+class Optimizer:
+    """Proposes designs and learns from their results, with no Ray and no disk.
+
+    `initial` is the size of the initial design, or a list of designs to propose first.
+    `budget`, the number of trials that you plan to ask for, is a hint and not a limit.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        method: str | Method[Any] = "bayes",
+        seed: int = 0,
+        *,
+        initial: int | Sequence[Mapping[str, Any]] | None = None,
+        budget: int | None = None,
+    ) -> None:
+        if not isinstance(problem, Problem):
+            raise InputError(f"`problem` must be a distopt.Problem, not {problem!r}.")
+        self.problem = problem
+        self.method = methods.resolve(method)
+        self.method.check(problem)
+        self.seed = whole_number(seed, "`seed`", 0)
+        self.budget = None if budget is None else whole_number(budget, "`budget`", 0)
+        self.records: list[Record] = []
+        self.pending: dict[int, Trial] = {}
+        self.state: State = {}
+        self.fit: Fit[Any] | None = None
+        self.scratch: dict[str, Any] = {}
+        self.stopped = ""  # Why the method proposes no more, such as "exhausted".
+        self.asked = 0  # Trials that count against a budget: all but the imported ones.
+        self._initial_size: int | None = None
+        self._queued: deque[tuple[Design, bytes, int]] = deque()
+        self._taken: Counter[bytes] = Counter()
+        self._pending_x: dict[int, Floats] = {}
+        self._history = GrowingHistory(problem)
+        self._next_id = 0
+        if isinstance(initial, Sequence):
+            self._queue(initial)
+        elif initial is not None:
+            self._initial_size = whole_number(initial, "`initial`", 1)
+
+    def ask(self, count: int = 1) -> list[Trial]:
+        """Up to `count` new trials. None means that the method waits for results, or `stopped`."""
+        count = whole_number(count, "The number of trials to ask for", 0)
+        if count > len(self._queued) and (job := self.due_fit()):
+            self.fit = job.run(self.method, self.history, self.seed)
+        return self.propose(count)
+
+    def tell(self, trial: Trial | int, outputs: Answer) -> None:
+        """Report a trial's outputs: a dict, None if infeasible, or the exception if it failed."""
+        known = self.pending.get(trial.id if isinstance(trial, Trial) else _as_id(trial))
+        if known is None or (isinstance(trial, Trial) and trial.x != known.x):
+            raise InputError(
+                f"{trial!r} is not waiting for a result: it was told already, changed, or not "
+                "asked of this optimizer. Use `add` for a design of your own."
+            )
+        self.record([Record(known, outcome_of(outputs, self.problem))])
+
+    def add(self, x: Mapping[str, Any], outputs: Answer) -> None:
+        """Learn from an earlier result. One outside the bounds or rules is kept as `excluded`."""
+        self.add_all([(self.problem.space.canonical(x), outcome_of(outputs, self.problem))])
+
+    def add_pending(self, x: Mapping[str, Any]) -> Trial:
+        """Register a design of your own that is being simulated, to `tell` later."""
+        return self._open([self.problem.space.canonical(x)])[0]
+
+    def result(self) -> Result:
+        return Result(self.problem, self.records, stopped=self.stopped)
+
+    @property
+    def history(self) -> History:
+        return self._history.current
+
+    # The rest is for callers that fit elsewhere or keep the study on disk, as the driver does.
+
+    def due_fit(self) -> FitJob | None:
+        """The fit that the method wants now, if any. Put its result in `self.fit`."""
+        fitted, warm = (self.fit.size, self.fit.warm) if self.fit else (0, {})
+        if len(self.history) > fitted and self.method.wants_fit(self.history, fitted, self.state):
+            return FitJob(len(self.history), warm, self.state)
+        return None
+
+    def propose(self, count: int) -> list[Trial]:
+        """As `ask`, with the present model."""
+        trials: list[Trial] = []
+        while self._queued and len(trials) < count:
+            design, key, repeat = self._queued.popleft()
+            if self._taken[key] <= repeat:
+                trials += self._open([design])
+        if len(trials) == count:
+            return trials
+        space = self.problem.space
+        request = Request(
+            history=self.history,
+            count=count - len(trials),
+            first_id=self._next_id,
+            pending=np.array(list(self._pending_x.values())).reshape(-1, space.dimension),
+            pending_ids=np.fromiter(self._pending_x, dtype=np.int64),
+            fit=self.fit,
+            state=self.state,
+            scratch=self.scratch,
+            seed=self.seed,
+            initial=self._initial_size,
+            remaining=self.budget - self.asked if self.asked < (self.budget or 0) else None,
+            taken=self._taken,
+        )
+        with one_thread():
+            proposal = self.method.propose(request)
+        x = space.snap(proposal.x)
+        if len(x) > request.count or not (request.is_new(x) & space.legal(x)).all():
+            raise DistoptError(
+                f"The method {self.method.name!r} proposed too many designs, a repeated one or "
+                "one that breaks a rule."
+            )
+        self.state, self.stopped = proposal.state, proposal.stop
+        return trials + self._open(space.decode(x))
+
+    def record(self, records: Sequence[Record]) -> None:
+        """Finish pending trials."""
+        for record in records:
+            del self.pending[record.trial.id], self._pending_x[record.trial.id]
+        self.records += records
+        self._history.extend(History.of(self.problem, records))
+
+    def add_all(self, results: Sequence[tuple[Design, Outcome]]) -> list[Record]:
+        """As `add`, for many results that are already checked."""
+        trials = self._open([design for design, _ in results])
+        records = [Record(t, r[1], "imported") for t, r in zip(trials, results, strict=True)]
+        self.record(records)
+        self.asked -= len(records)
+        return records
+
+    def restore(self, records: Sequence[Record], pending: Sequence[Trial]) -> None:
+        """Take up the trials of a stored study."""
+        self._register([*(record.trial for record in records), *pending])
+        self.record(records)
+        self.asked -= sum(record.source == "imported" for record in records)
+
+    def _queue(self, designs: Sequence[Mapping[str, Any]]) -> None:
+        space = self.problem.space
+        checked = [space.canonical(design) for design in designs]
+        repeats: Counter[bytes] = Counter()
+        keys = space.keys(space.encode(checked))
+        for design, key, objection in zip(checked, keys, space.objections(checked), strict=True):
+            if objection:
+                raise InputError(f"The initial design {design!r} cannot be run: {objection}.")
+            self._queued.append((design, key, repeats[key]))
+            repeats[key] += self.problem.noisy
+
+    def _open(self, designs: Sequence[Design]) -> list[Trial]:
+        trials = self._register([Trial(self._next_id + i, x) for i, x in enumerate(designs)])
+        # Copies, so that a simulator that edits its argument cannot change the record.
+        return [Trial(trial.id, dict(trial.x), trial.replicate) for trial in trials]
+
+    def _register(self, trials: Sequence[Trial]) -> list[Trial]:
+        space = self.problem.space
+        x = np.nan_to_num(space.encode([trial.x for trial in trials]), nan=-1.0).clip(-9, 9)
+        for trial, row, key in zip(trials, x, space.keys(x), strict=True):
+            repeats = self._taken[key]
+            self.pending[trial.id] = replace(trial, replicate=repeats) if repeats else trial
+            self._pending_x[trial.id] = row
+            self._taken[key] += 1
+            self._next_id = max(self._next_id, trial.id + 1)
+        self.asked += len(trials)
+        return [self.pending[trial.id] for trial in trials]
+
+
+def _as_id(trial: object) -> int:
+    return whole_number(trial, "A trial that is not the object that `ask` gave", 0)

@@ -1,0 +1,50 @@
+"""What the driver and its workers need of a simulator."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+from distopt.problem import Problem
+from distopt.trials import Outcome, Trial
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One attempt at a trial."""
+
+    trial: Trial
+    attempt: int = 0
+    timeout: float | None = None
+    # Simulated seconds: what the attempt takes if it gives outputs, and if it does not.
+    cost: tuple[float, float] | None = None
+
+
+class Simulator(ABC):
+    """Made on the driver, pickled to each worker, started there once, then run job by job."""
+
+    # True if `run` ends by itself soon after `job.timeout`. Otherwise its worker is killed.
+    enforces_timeout: ClassVar[bool] = False
+    timeout: float | None = None  # The default for studies that set none.
+
+    @abstractmethod
+    def fingerprint(self) -> dict[str, str]:
+        """A digest of each thing that results depend on, under a name that a user would know."""
+
+    def prepare(self, problem: Problem, directory: Path) -> Self:
+        """On the driver, before anything is stored: check the set-up and take any snapshot.
+
+        The fingerprint is that of the simulator returned. `directory` is the study's; it may
+        not exist yet, nor be visible from other nodes.
+        """
+        return self
+
+    def start(self, cpus: float) -> None:
+        """On each worker, once. An exception means that the set-up is broken."""
+
+    @abstractmethod
+    def run(self, job: Job) -> object:
+        """A dict of outputs, None or an `Outcome`; or raise `Infeasible`, `SetupError` or else."""
+
+    def collect(self, job: Job, outcome: Outcome) -> None:
+        """On the driver, after each attempt that ended on a worker."""

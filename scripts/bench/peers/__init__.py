@@ -1,0 +1,1 @@
+"""Other optimisers, each as a function that drives a `Session` until it ends."""

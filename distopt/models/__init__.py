@@ -1,0 +1,1 @@
+"""Statistical models of the simulation, and the geometry of improving a front."""

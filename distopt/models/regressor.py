@@ -1,0 +1,182 @@
+"""An immutable Gaussian-process regressor for one output.
+
+Notation: K is the kernel matrix plus `nugget` on its diagonal, L its Cholesky factor. The output is
+`centre + scale * f`, where f has that kernel. Inputs are expected near the unit cube.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from distopt.arrays import Floats, Ints
+from distopt.models.kernel import Kernel, quadratic
+
+_LENGTHS = (0.01, 100.0)
+_TREND = (1e-4, 1e4)
+_NUGGET = (1e-8, 1e2)
+
+
+@dataclass(frozen=True)
+class Regressor:
+    kernel: Kernel
+    nugget: float  # The variance of the noise, relative to the kernel.
+    centre: float
+    scale: float
+    x: Floats  # (n, f)
+    whitener: Floats  # (n, n) the inverse of L
+    white: Floats  # (n,) the standardised outputs, times `whitener`
+    # What `fit` found, to start the next from: log lengths by variable, log trend, log nugget.
+    parameters: Floats
+
+    @classmethod
+    def prior(cls, kernel: Kernel, nugget: float, centre: float = 0.0, scale: float = 1.0) -> Self:
+        """A model of no data, with fixed hyperparameters."""
+        x, none = np.empty((0, len(kernel.lengths))), np.empty(0)
+        return cls(kernel, nugget, centre, scale, x, np.empty((0, 0)), none, none)
+
+    @classmethod
+    def fit(
+        cls,
+        x: Floats,
+        y: Floats,
+        owners: Sequence[int] | None = None,
+        *,
+        start: Floats | None = None,
+        noisy: bool = False,
+        steps: int = 25,
+    ) -> Self:
+        """The most probable model of the finite outputs `y` (n,) at `x` (n, f), for any n.
+
+        Columns with the same entry in `owners` share a length scale, as `Space.features` wants.
+        `start` is the `parameters` of an earlier fit. `noisy` says that noise is to be expected.
+        """
+        from scipy.optimize import minimize
+
+        groups = np.arange(x.shape[1]) if owners is None else np.asarray(owners)
+        centre, spread = _standardisation(y)
+        target = (y - centre) / spread
+        parameters = _usual(groups.max() + 1, noisy) if start is None else np.asarray(start)
+        informative = len(y) > 2 and bool(target.any())
+        if informative and steps:
+            parameters = minimize(
+                negative_log_posterior,
+                parameters,
+                args=(x, target, groups, noisy),
+                jac=True,
+                method="L-BFGS-B",
+                bounds=np.log([_LENGTHS] * (len(parameters) - 2) + [_TREND, _NUGGET]),
+                options={"maxfun": steps, "ftol": 1e-4, "gtol": 0.05},
+            ).x
+        model = cls.prior(*_unpack(parameters, groups), centre, spread).condition(x, y)
+        size = float(np.sqrt(np.mean(model.white**2))) if informative else 1.0
+        return replace(model, scale=spread * size, white=model.white / size, parameters=parameters)
+
+    def condition(self, x: Floats, y: Floats) -> Self:
+        """The model that also knows `y` (q,) at `x` (q, f), with the same hyperparameters."""
+        if not len(x):
+            return self
+        n, cross = len(self.x), self.whitener @ self.kernel(self.x, x)
+        corner = inverse_factor(self.kernel(x, x) - cross.T @ cross, self.nugget)
+        whitener = np.zeros((n + len(x), n + len(x)))
+        whitener[:n, :n], whitener[n:, n:] = self.whitener, corner
+        whitener[n:, :n] = -corner @ (cross.T @ self.whitener)
+        white = corner @ ((y - self.centre) / self.scale - self.white @ cross)
+        return replace(
+            self, x=np.vstack([self.x, x]), whitener=whitener, white=np.append(self.white, white)
+        )
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of the noise, in the output's units."""
+        return float(self.scale * np.sqrt(self.nugget))
+
+    def mean(self, x: Floats) -> Floats:
+        """(q,) as in `predict`, at less cost."""
+        return self.centre + self.scale * (self.kernel(x, self.x) @ self._weights)
+
+    def predict(self, x: Floats) -> tuple[Floats, Floats]:
+        """The mean and standard deviation (q,) of the output without its noise, at `x` (q, f)."""
+        cross = whiten(self.whitener, self.kernel(x, self.x))
+        variance = self.kernel.diagonal(x) - np.einsum("ij,ij->i", cross, cross)
+        std = np.sqrt(np.maximum(variance, 1e-14))
+        return self.centre + self.scale * (cross @ self.white), self.scale * std
+
+    def gradients(self, x: Floats) -> tuple[Floats, Floats]:
+        """The gradients (q, f) in `x` of the mean and of the standard deviation."""
+        solved = self.kernel(x, self.x) @ self.whitener.T @ self.whitener
+        of_variance = self.kernel.diagonal_slopes(x) - 2 * self.kernel.slopes(x, self.x, solved)
+        of_mean = self.kernel.slopes(x, self.x, self._weights[None, :])
+        std = self.predict(x)[1][:, None] / self.scale
+        return self.scale * of_mean, self.scale * of_variance / (2 * std)
+
+    def leave_one_out(self) -> tuple[Floats, Floats]:
+        """For each observation, its error and standard deviation (n,) as the others predict it.
+
+        The error is the observation less the prediction. The deviation includes the noise.
+        """
+        precision = (self.whitener**2).sum(axis=0)
+        return self.scale * self._weights / precision, self.scale / np.sqrt(precision)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return self.white @ self.whitener
+
+
+def negative_log_posterior(
+    parameters: Floats, x: Floats, y: Floats, groups: Ints, noisy: bool
+) -> tuple[float, Floats]:
+    """Its value, up to a constant and with the best scale for these parameters, and gradient."""
+    kernel, nugget = _unpack(parameters, groups)
+    whitener = inverse_factor(kernel(x, x), nugget)
+    white = whitener @ y
+    weights, variance = white @ whitener, white @ white / len(y)
+    value = len(y) / 2 * np.log(variance) - np.log(whitener.diagonal()).sum()
+    by_entry = (whitener.T @ whitener - np.outer(weights / variance, weights)) / 2
+    slopes = np.append(
+        np.bincount(groups, kernel.length_slopes(x, by_entry)),
+        [kernel.trend * np.vdot(by_entry, quadratic(x, x)), nugget * by_entry.trace()],
+    )
+    offset = parameters - _usual(len(parameters) - 2, noisy)
+    pull = offset / np.append(np.full(len(offset) - 2, 1.0), [4.0, 2.0 if noisy else 4.0]) ** 2
+    return float(value + offset @ pull / 2), slopes + pull
+
+
+def inverse_factor(matrix: Floats, nugget: float) -> Floats:
+    """The inverse Cholesky factor of `matrix + nugget * I`, with more where rounding needs it."""
+    while True:
+        padded = matrix.copy()
+        padded.flat[:: len(matrix) + 1] += nugget
+        factor, failed = lapack.dpotrf(padded.T, lower=False, overwrite_a=True)
+        if not failed:
+            return np.asarray(lapack.dtrtri(factor, lower=False, overwrite_c=True)[0].T)
+        nugget = max(10 * nugget, 1e-12)
+
+
+def whiten(whitener: Floats, rows: Floats) -> Floats:
+    """`rows @ whitener.T` for a lower triangular `whitener`. It overwrites `rows`."""
+    if not rows.size:
+        return rows
+    return np.asarray(blas.dtrmm(1.0, whitener.T, rows.T, trans_a=True, overwrite_b=True).T)
+
+
+def _usual(variables: int, noisy: bool) -> Floats:
+    """The centre of the prior. Distances grow with the root of the dimension, so lengths do."""
+    return np.log([0.4 * np.sqrt(variables)] * variables + [1.0, 1e-2 if noisy else 1e-7])
+
+
+def _unpack(parameters: Floats, groups: Ints) -> tuple[Kernel, float]:
+    values = np.exp(parameters)
+    return Kernel(values[groups], float(values[-2])), float(values[-1])
+
+
+def _standardisation(y: Floats) -> tuple[float, float]:
+    if not len(y):
+        return 0.0, 1.0
+    size = float(np.abs(y).max()) or 1.0
+    if y.min() == y.max():
+        return float(y[0]), size
+    return size * float(np.mean(y / size)), size * float(np.std(y / size))

@@ -8,7 +8,7 @@ import numpy as np
 
 from distopt import region
 from distopt.arrays import Floats, stream
-from distopt.methods.base import EXHAUSTED, Method, Proposal, Request
+from distopt.methods.base import EXHAUSTED, Method, Proposal, Request, State
 
 _BLOCK = 1024
 _MAX_GRID_CELLS = 2e7
@@ -22,8 +22,14 @@ class Sobol(Method[None]):
     learns: ClassVar[bool] = False
 
     def propose(self, request: Request[None]) -> Proposal:
-        x = space_filling(request, request.count)
-        return Proposal(x, stop=EXHAUSTED if len(x) < request.count else "")
+        return topped_up(request, request.pending[:0], {})
+
+
+def topped_up(request: Request[Any], chosen: Floats, state: State) -> Proposal:
+    """The `chosen` designs (q, d), and space-filling ones in place of any that are missing."""
+    if len(chosen) < request.count:
+        chosen = np.vstack([chosen, space_filling(request, request.count - len(chosen), chosen)])
+    return Proposal(chosen, state, EXHAUSTED if len(chosen) < request.count else "")
 
 
 def space_filling(request: Request[Any], count: int, chosen: Floats | None = None) -> Floats:

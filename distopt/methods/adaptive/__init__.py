@@ -1,0 +1,1 @@
+"""The adaptive sampling method of Heese and Bortz."""

@@ -1,0 +1,1 @@
+"""What the genetic methods share: operators, and the population that survives."""

@@ -1,0 +1,112 @@
+"""Who survives and who breeds, as in NSGA-II, and the loop that yields new legal children."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from distopt import pareto, region
+from distopt.arrays import Floats, Ints
+from distopt.history import History
+from distopt.methods.base import Request, State
+
+_BREEDING_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Population:
+    """Members (p,) as positions among the contenders, with their layers and crowding distances."""
+
+    members: Ints
+    layers: Ints
+    crowding: Floats
+
+    @classmethod
+    def surviving(cls, contenders: History, size: int) -> Self:
+        """The best `size`: by layer, then by room. Ties go to the later contender."""
+        layers = constrained_layers(contenders)
+        crowding = crowding_distances(contenders.feasible_y, layers)
+        best = np.lexsort((-np.arange(len(layers)), -crowding, layers))[:size]
+        return cls(best, layers[best], crowding[best])
+
+    def tournament(self, count: int, rng: np.random.Generator) -> Ints:
+        """(count,) the winners of random duels, in which all members take part equally often."""
+        size = len(self.members)
+        draws = rng.random((-(-2 * count // size), size)).argsort(axis=1).ravel()
+        a, b = draws[: 2 * count].reshape(-1, 2).T
+        level = self.layers[a] == self.layers[b]
+        wins = np.where(level, self.crowding[a] > self.crowding[b], self.layers[a] < self.layers[b])
+        return self.members[np.where(wins, a, b)]
+
+
+def constrained_layers(history: History) -> Ints:
+    """(n,) feasible trials by dominance, then violated ones by their excess, then the rest."""
+    layers = pareto.ranks(history.feasible_y)
+    violated = history.worked & ~history.feasible
+    if violated.any():
+        excess = history.c[violated].clip(min=0)
+        # Constraints have their own units, so each counts by its share of the worst excess.
+        total = (excess / np.maximum(excess.max(axis=0), 1e-300)).sum(axis=1)
+        layers[violated] += np.unique(total, return_inverse=True)[1]
+        layers[~history.worked] = layers.max() + 1
+    return layers
+
+
+def crowding_distances(y: Floats, layers: Ints) -> Floats:
+    """(n,) the room around each row of `y` (n, m) in its layer: infinite at an end, 0 for NaN."""
+    distances = np.zeros(len(y))
+    for values in np.nan_to_num(y).T:
+        order = np.lexsort((values, layers))
+        ordered, changes = values[order], np.diff(layers[order]) != 0
+        first, last = np.append(True, changes), np.append(changes, True)
+        span = (ordered[last] - ordered[first])[np.cumsum(first) - 1]
+        gaps = np.zeros(len(y))
+        gaps[1:-1] = ordered[2:] - ordered[:-2]
+        distances[order] += np.where(first | last, np.inf, gaps) / np.where(span > 0, span, 1)
+    return np.where(np.isnan(y[:, 0]), 0.0, distances)
+
+
+def rows_of(history: History, ids: Ints) -> Ints:
+    """The row of each of these ids, which must be in the history."""
+    order = np.argsort(history.ids, kind="stable")
+    return order[np.searchsorted(history.ids, ids, sorter=order)]
+
+
+def present_population(request: Request[Any], size: int) -> tuple[History, Population, State]:
+    """The last survivors and all results since, who of them survives now, and the state to keep."""
+    history, state = request.history, request.state
+    known = np.concatenate([state.get("members", []), state.get("pending", [])]).astype(np.int64)
+    rows = np.flatnonzero((history.ids >= state.get("next_id", 0)) | np.isin(history.ids, known))
+    contenders = history[rows[np.argsort(history.ids[rows])]]
+    population = Population.surviving(contenders, size)
+    members = contenders.ids[population.members]
+    state = {"members": members, "pending": request.pending_ids, "next_id": request.first_id}
+    return contenders, population, state
+
+
+def starting_count(request: Request[Any], size: int) -> int:
+    """How many of the wanted designs fill the space: the initial ones, or all until a run works."""
+    if not request.history.worked.any():
+        return request.count
+    missing = (request.initial or size) - len(request.history) - len(request.pending)
+    return min(max(missing, 0), request.count)
+
+
+def new_children(
+    request: Request[Any], count: int, breed: Callable[[int, float], Floats], chosen: Floats
+) -> Floats:
+    """Up to `count` children that meet the rules, are new, and are not among those `chosen`.
+
+    `breed(n, boldness)` makes n. The boldness multiplies its mutation rate, and doubles with each
+    round that leaves too few, since a converged population breeds its own copies.
+    """
+    x, wanted = chosen, len(chosen) + count
+    for round_ in range(_BREEDING_ROUNDS):
+        if len(x) >= wanted:
+            break
+        tries = (wanted - len(x) + 4) * (3 + round_) // 2
+        children, legal = region.repair(request.space, breed(tries, 2.0**round_), request.rng)
+        x = np.vstack([x, children[legal]])
+        x = x[request.is_new(x)]
+    return x[len(chosen) : wanted]

@@ -1,0 +1,1 @@
+"""The classifier-guided genetic algorithm."""

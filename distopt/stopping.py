@@ -1,0 +1,95 @@
+"""Rules that end a study early, whatever the method: `optimize(..., stop=rule)`.
+
+A rule is any function from the history to a reason, or to None while the study should go on.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from distopt import pareto
+from distopt.errors import InputError, finite_number, near_miss, whole_number
+from distopt.history import History
+
+
+@dataclass(frozen=True)
+class HypervolumeReached:
+    """Stop at this hypervolume. The problem must give a reference value for every objective."""
+
+    value: float
+
+    def __post_init__(self) -> None:
+        finite_number(self.value, "The hypervolume to reach")
+
+    def __call__(self, history: History) -> str | None:
+        if np.isnan(history.given_reference).any():
+            raise InputError(
+                "HypervolumeReached needs a `reference` value for every objective of the problem, "
+                "since an inferred one moves. Give one, or use HypervolumeConstant."
+            )
+        return f"hypervolume reached {self.value:g}" if history.hypervolume >= self.value else None
+
+
+@dataclass(frozen=True)
+class HypervolumeConstant:
+    """Stop when the last `trials` results added at most a share `tolerance` to the hypervolume.
+
+    A hypervolume of zero never counts as constant: the search has then yet to begin.
+    """
+
+    trials: int
+    tolerance: float = 0.0
+
+    def __post_init__(self) -> None:
+        whole_number(self.trials, "`trials`", 1)
+        if finite_number(self.tolerance, "`tolerance`") < 0:
+            raise InputError(f"`tolerance` must be at least 0, not {self.tolerance!r}.")
+
+    def __call__(self, history: History) -> str | None:
+        before = max(len(history) - self.trials, 0)
+        if gained_nothing(history, before, self.tolerance):
+            return f"hypervolume constant for {self.trials} trials"
+        return None
+
+
+@dataclass(frozen=True)
+class TargetReached:
+    """Stop when one feasible design is at least as good as all `targets`, objective to value."""
+
+    targets: Mapping[str, float]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.targets, Mapping) or not self.targets:
+            raise InputError(f"Targets must be a dict like {{'mass': 2.5}}, not {self.targets!r}.")
+        for name, value in self.targets.items():
+            finite_number(value, f"The target for {name!r}")
+
+    def __call__(self, history: History) -> str | None:
+        objectives = list(history.problem.objectives)
+        for name in self.targets.keys() - objectives:
+            raise InputError(f"The target {name!r} is no objective. {near_miss(name, objectives)}")
+        columns = [objectives.index(name) for name in self.targets]
+        worst = history.problem.signs[columns] * list(self.targets.values())
+        met = (history.feasible_y[:, columns] <= worst).all(axis=1)
+        return f"trial {history.ids[met.argmax()]} reached the target" if met.any() else None
+
+
+@dataclass(frozen=True)
+class FeasibleFound:
+    """Stop once there are `count` feasible designs."""
+
+    count: int = 1
+
+    def __post_init__(self) -> None:
+        whole_number(self.count, "`count`", 1)
+
+    def __call__(self, history: History) -> str | None:
+        found = history.feasible.sum() >= self.count
+        return f"{self.count} feasible found" if found else None
+
+
+def gained_nothing(history: History, before: int, tolerance: float = 0.0) -> bool:
+    """Whether the rows from `before` on raised a positive hypervolume by at most `tolerance`."""
+    earlier = pareto.hypervolume(history.feasible_y[:before], history.reference)
+    return earlier > 0 and history.hypervolume <= earlier * (1 + tolerance + 1e-12)

@@ -1,0 +1,192 @@
+"""All the models of one study: what a design would give, and whether it would run at all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from distopt import pareto
+from distopt.arrays import Floats, Ints
+from distopt.history import History
+from distopt.models.active import active_rows
+from distopt.models.classifier import Classifier
+from distopt.models.output import Output
+
+ACTIVE = 240  # The most rows that one model is fitted to.
+_SLACK = 48  # How many more it may be conditioned on before its rows are chosen again.
+_STEPS = 15
+_BLOCK = 2048
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Objectives are on the history's minimised scale, and constraints are excesses over limits.
+
+    They describe a run that works, without its noise. All are NaN until one has worked.
+    """
+
+    mean: Floats  # (q, m)
+    std: Floats  # (q, m)
+    constraint_mean: Floats  # (q, k)
+    constraint_std: Floats  # (q, k)
+    works: Floats  # (q,) the probability of giving outputs
+    feasible: Floats  # (q,) the probability of that and of meeting every constraint
+
+
+@dataclass(frozen=True)
+class Surrogate:
+    history: History
+    objectives: tuple[Output, ...]
+    constraints: tuple[Output, ...]
+    rows: Ints  # The rows of the history that the regressors know, in their order.
+    classifier: Classifier | None  # None while no run has failed.
+    classified: Ints  # The rows that the classifier knows.
+    front: Ints  # As `history.front`, but kept up row by row.
+
+    @classmethod
+    def fit(
+        cls,
+        history: History,
+        rng: np.random.Generator,
+        warm: Mapping[str, Any] | None = None,
+        *,
+        active: int = ACTIVE,
+        tune: bool = True,
+        front: Ints | None = None,
+    ) -> Self:
+        """Models of any history, each from at most `active` rows.
+
+        `warm` is that of an earlier surrogate, whose hyperparameters are kept unless `tune`.
+        """
+        problem, warm = history.problem, warm or {}
+        front = history.front if front is None else front
+        worked, failed = np.flatnonzero(history.worked), np.flatnonzero(~history.worked)
+
+        def chosen(rows: Ints, size: int) -> Ints:
+            return active_rows(problem.space, history.x, rows, front, size, rng)
+
+        rows = chosen(worked, active)
+        x, owners = problem.space.features(history.x[rows])
+        zeros = [0.0] * len(problem.objectives) + [limit.excess(0.0) for limit in problem.limits]
+        starts = warm.get("outputs", [None] * len(zeros))
+        steps = tune * _STEPS * (1 if warm else 3)
+        outputs = tuple(
+            Output.fit(x, y, owners, zero=zero, start=start, noisy=problem.noisy, steps=steps)
+            for y, zero, start in zip(_values(history, rows), zeros, starts, strict=True)
+        )
+        classifier, classified = None, failed
+        if len(failed):
+            failed = chosen(failed, max(active // 2, active - len(worked)))
+            classified = np.union1d(failed, chosen(worked, active - len(failed)))
+            classifier = _fit_classifier(history[classified], warm.get("classifier"), tune)
+        m = len(problem.objectives)
+        return cls(history, outputs[:m], outputs[m:], rows, classifier, classified, front)
+
+    @property
+    def warm(self) -> dict[str, Any]:
+        """What a later fit can start from, as data that can be stored."""
+        outputs = self.objectives + self.constraints
+        warm: dict[str, Any] = {"outputs": [output.regressor.parameters for output in outputs]}
+        if self.classifier:
+            warm["classifier"] = {
+                "start": self.classifier.parameters,
+                "chance": float(self.classifier.chance),
+                "ids": self.history.ids[self.classified],
+                "sites": self.classifier.sites,
+            }
+        return warm
+
+    def updated(self, history: History, rng: np.random.Generator, active: int = ACTIVE) -> Self:
+        """The surrogate of a longer history, with the same hyperparameters."""
+        new = np.arange(len(self.history), len(history))
+        if not len(new):
+            return self
+        worked, front = new[history.worked[new]], self._merged_front(history, new)
+        rows = np.append(self.rows, worked)
+        classified = np.append(self.classified, new) if self.classifier else self.classified
+        first_failure = not self.classifier and len(worked) < len(new)
+        # The scale of an output is only as good as the values that it was taken from.
+        outgrown = len(rows) > min(1.5 * len(self.rows), active + _SLACK)
+        if first_failure or outgrown or len(classified) > active + _SLACK:
+            return self.fit(history, rng, self.warm, active=active, tune=False, front=front)
+        features, m = history.problem.space.features, len(self.objectives)
+        x = features(history.x[worked])[0]
+        known = zip(self.objectives + self.constraints, _values(history, worked), strict=True)
+        outputs = tuple(output.condition(x, y) for output, y in known)
+        classifier = self.classifier and self.classifier.condition(
+            features(history.x[new])[0], history.worked[new]
+        )
+        return type(self)(history, outputs[:m], outputs[m:], rows, classifier, classified, front)
+
+    def predict(self, x: Floats) -> Prediction:
+        """What to expect of the points `x` (q, d) of the unit cube."""
+        blocks = [self._predict(x[i : i + _BLOCK]) for i in range(0, max(len(x), 1), _BLOCK)]
+        return Prediction(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
+
+    @property
+    def noise(self) -> Floats:
+        """(m,) the estimated standard deviation of one run's objectives, at their median."""
+        if not len(self.rows):
+            return np.full(len(self.objectives), np.nan)
+        typical = np.median(self.history.y[self.rows], axis=0)[:, None]
+        outputs = zip(self.objectives, typical, strict=True)
+        return np.concatenate([o.regressor.noise / np.exp(o.warp.log_slope(y)) for o, y in outputs])
+
+    def leave_one_out(self) -> tuple[Ints, Floats, Floats]:
+        """Rows (r,) of the history, and their objectives' mean and std (r, m) from the others."""
+        known = zip(self.objectives, self.history.y[self.rows].T, strict=True)
+        mean, std = np.stack([output.leave_one_out(y) for output, y in known], axis=-1)
+        return self.rows, mean, std
+
+    def expecting(self, features: Floats) -> Self:
+        """With the uncertainty gone that runs at these `Space.features` will remove."""
+        return replace(self, objectives=tuple(o.expecting(features) for o in self.objectives))
+
+    def log_feasible(self, features: Floats) -> Floats:
+        """(q,) the log probability of being feasible unless struck by chance."""
+        total = self.classifier.log_sound(features) if self.classifier else np.zeros(len(features))
+        for constraint in self.constraints if len(self.rows) else ():
+            total += log_ndtr(constraint.margin(features))
+        return total
+
+    def _predict(self, x: Floats) -> tuple[Floats, ...]:
+        features, m = self.history.problem.space.features(x)[0], len(self.objectives)
+        outputs = self.objectives + self.constraints
+        mean, std = np.stack([output.predict(features) for output in outputs], axis=-1)
+        if not len(self.rows):
+            mean[:] = std[:] = np.nan
+        spared = 1 - self.classifier.chance if self.classifier else 1.0
+        works = spared * np.exp(replace(self, constraints=()).log_feasible(features))
+        feasible = spared * np.exp(self.log_feasible(features))
+        return mean[:, :m], std[:, :m], mean[:, m:], std[:, m:], works, feasible
+
+    def _merged_front(self, history: History, new: Ints) -> Ints:
+        new, y = new[history.feasible[new]], history.y
+        new = new[pareto.nondominated(y[new])]
+        new = new[pareto.dominators(y[new], y[self.front]) == 0]
+        return np.append(self.front[pareto.dominators(y[self.front], y[new]) == 0], new)
+
+
+def _values(history: History, rows: Ints) -> Floats:
+    """(m + k, r) each objective and then each constraint."""
+    return np.hstack([history.y[rows], history.c[rows]]).T
+
+
+def _fit_classifier(history: History, warm: Mapping[str, Any] | None, tune: bool) -> Classifier:
+    x, owners = history.problem.space.features(history.x)
+    if warm is None:
+        return Classifier.fit(x, history.worked, owners, steps=6 * tune)
+    sites = np.zeros((2, len(history)))
+    _, now, before = np.intersect1d(history.ids, warm["ids"], return_indices=True)
+    sites[:, now] = warm["sites"][:, before]
+    return Classifier.fit(
+        x,
+        history.worked,
+        owners,
+        start=warm["start"],
+        sites=sites,
+        chance=warm["chance"],
+        steps=3 * tune,
+    )

@@ -1,0 +1,49 @@
+"""Increasing maps under which a heavy-tailed output looks Gaussian."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from distopt.arrays import Floats
+
+_KNEE = 0.2  # Below this ratio the logarithm goes on as a straight line, so any value has an image.
+_SHIFTS = (1.0, 0.2, 0.03, 0.003)
+
+
+@dataclass(frozen=True)
+class Warp:
+    """The logarithm of `(y - pole) / unit`, mirrored if `unit` is negative. None if it is 0."""
+
+    pole: float = 0.0
+    unit: float = 0.0
+
+    def __call__(self, y: Floats) -> Floats:
+        if not self.unit:
+            return y
+        ratio = (y - self.pole) / self.unit
+        logarithm = np.log(np.maximum(ratio, _KNEE)) + np.minimum(ratio / _KNEE - 1, 0)
+        return np.asarray(np.sign(self.unit) * logarithm)
+
+    def inverse(self, warped: Floats) -> Floats:
+        if not self.unit:
+            return warped
+        above = np.sign(self.unit) * warped - np.log(_KNEE)
+        ratio = _KNEE * (np.exp(above.clip(0, 50)) + np.minimum(above, 0))
+        return np.asarray(self.pole + self.unit * ratio)
+
+    def log_slope(self, y: Floats) -> Floats:
+        if not self.unit:
+            return np.zeros_like(y)
+        return np.asarray(-np.log(abs(self.unit) * np.maximum((y - self.pole) / self.unit, _KNEE)))
+
+
+def plausible_warps(y: Floats, zero: float = 0.0) -> list[Warp]:
+    """The warps worth trying on `y` (n,), whose physical quantity vanishes at `y == zero`."""
+    if len(np.unique(y)) < 5:
+        return [Warp()]
+    low, high = float(y.min()), float(y.max())
+    warps = [Warp(), *(Warp(low - s * (high - low), s * (high - low)) for s in _SHIFTS)]
+    nearest = low if low > zero else high if high < zero else zero
+    if 1e-9 < abs(nearest - zero) / (high - low) < 10:
+        warps.append(Warp(zero, nearest - zero))
+    return warps

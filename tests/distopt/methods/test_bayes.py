@@ -1,0 +1,154 @@
+from collections import deque
+
+import numpy as np
+import pytest
+
+import distopt as do
+from distopt import problems
+from distopt.methods.bayes import Bayes
+
+SQUARE = {"a": do.Real(0, 1), "b": do.Real(0, 1)}
+BOTH = {"f": "min", "g": "min"}
+
+
+def bowls(x):
+    return {"f": (x["a"] - 0.2) ** 2 + x["b"] ** 2, "g": (x["a"] - 0.8) ** 2 + (x["b"] - 1) ** 2}
+
+
+def run(optimizer, simulate, budget, in_flight=1):
+    """The designs asked for, with the oldest of those in flight finishing first."""
+    running, designs = deque(), []
+    while len(designs) < budget:
+        running.extend(optimizer.ask(in_flight - len(running)))
+        if not running:
+            break
+        designs.append(running[0].x)
+        optimizer.tell(running[0], simulate(running.popleft().x))
+    return designs
+
+
+def started(benchmark, seed, problem=None):
+    optimizer = do.Optimizer(problem or benchmark.problem, seed=seed)
+    for x in benchmark.initial_designs(seed):
+        optimizer.add(x, benchmark.simulate(x))
+    return optimizer
+
+
+def share(optimizer, benchmark):
+    reference = np.array(list(benchmark.problem.reference.values()))
+    volume = do.pareto.hypervolume(optimizer.history.feasible_y, reference)
+    return volume / benchmark.best_hypervolume
+
+
+def test_minimising_f_and_maximising_minus_f_give_the_same_designs():
+    def simulate(x, sign):
+        f, g = bowls(x).values()
+        return {"f": np.exp(3 * f), "g": sign * g} if x["a"] + x["b"] > 0.6 else None
+
+    low = do.Optimizer(do.Problem(SQUARE, BOTH, reference={"g": 2}))
+    high = do.Optimizer(do.Problem(SQUARE, {"f": "min", "g": "max"}, reference={"g": -2}))
+    assert run(low, lambda x: simulate(x, 1), 22) == run(high, lambda x: simulate(x, -1), 22)
+
+
+@pytest.mark.parametrize("in_flight", [1, 5])
+def test_a_finite_space_is_run_once_and_then_exhausted(in_flight):
+    problem = do.Problem({"a": do.Integer(0, 7), "b": do.Choice([0, 0.5, 1])}, BOTH)
+    optimizer = do.Optimizer(problem)
+    designs = run(optimizer, lambda x: bowls(x) if x["a"] != 3 else None, 100, in_flight)
+    assert len({tuple(x.values()) for x in designs}) == len(designs) == 24
+    assert optimizer.stopped == "exhausted"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("in_flight", [1, 4])
+@pytest.mark.parametrize(
+    "simulate",
+    [
+        lambda x: None,
+        lambda x: {"f": 0.0, "g": 0.0},
+        lambda x: {"f": 3.0, "g": x["a"]},
+        lambda x: {"f": 1e12 + x["a"], "g": 1e-12 * x["b"]},
+        lambda x: {"f": 1e300 if x["a"] > 0.5 else x["b"], "g": -1e-300 * x["b"]},
+        lambda x: {"f": np.exp(60 * x["a"]), "g": round(2 * x["b"])},
+        lambda x: bowls(x) if x["a"] < 0.08 else None,
+    ],
+)
+def test_odd_outputs_never_end_a_study(simulate, in_flight):
+    optimizer = do.Optimizer(do.Problem(SQUARE, BOTH))
+    assert len({tuple(x.values()) for x in run(optimizer, simulate, 20, in_flight)}) == 20
+
+
+@pytest.mark.filterwarnings("error")
+def test_duplicates_and_near_duplicates_that_disagree_never_end_a_study():
+    optimizer = do.Optimizer(do.Problem(SQUARE, BOTH))
+    for i in range(18):
+        x = {"a": 0.5 + 1e-12 * (i % 3), "b": 0.5}
+        optimizer.add(x, {"f": i % 2, "g": 1.0} if i % 4 else None)
+    assert len(run(optimizer, bowls, 10)) == 10
+
+
+@pytest.mark.parametrize("reference", [{"f": 0.01, "g": 1.3}, {"f": 0.001}])
+def test_a_reference_that_nothing_beats_yet_is_beaten(reference):
+    optimizer = do.Optimizer(do.Problem(SQUARE, BOTH, reference=reference))
+    run(optimizer, bowls, 10)
+    assert optimizer.history.hypervolume == 0
+    run(optimizer, bowls, 10)
+    assert optimizer.history.hypervolume > 0
+
+
+@pytest.mark.parametrize("m", [1, 3, 5, 10])
+def test_any_number_of_objectives_beats_sobol(m):
+    centres = np.random.default_rng(m).uniform(0.35, 0.65, (m, 4))
+    names = [f"y{i}" for i in range(m)]
+    problem = do.Problem(
+        dict.fromkeys("abcd", do.Real(0, 1)),
+        dict.fromkeys(names, "min"),
+        reference=dict.fromkeys(names, 0.3),
+    )
+
+    def volume(method, budget):
+        optimizer = do.Optimizer(problem, method)
+        squares = lambda x: ((list(x.values()) - centres) ** 2).sum(axis=1)  # noqa: E731
+        run(optimizer, lambda x: dict(zip(names, squares(x), strict=True)), budget)
+        return optimizer.history.hypervolume
+
+    assert volume("bayes", 24) > volume("sobol", 200)
+
+
+def test_proposals_meet_the_rules_and_never_repeat():
+    variables = {**SQUARE, "c": do.Real(0, 1), "n": do.Integer(1, 9)}
+    problem = do.Problem(variables, BOTH, rules=["a + b + c == 1", "n * a <= 2"])
+    designs = run(do.Optimizer(problem), bowls, 30, in_flight=4)
+    assert all(abs(x["a"] + x["b"] + x["c"] - 1) < 1e-9 and x["n"] * x["a"] <= 2 for x in designs)
+    assert len({tuple(x.values()) for x in designs}) == 30
+
+
+def test_proposals_neither_wait_for_a_fit_nor_ignore_fresh_results():
+    optimizer = do.Optimizer(do.Problem(SQUARE, {"f": "min"}))
+    for _ in range(25):
+        (trial,) = optimizer.propose(1)
+        optimizer.tell(trial, bowls(trial.x))
+    assert optimizer.fit is None
+    assert optimizer.history.y.min() < 1e-3
+
+
+def test_a_round_depends_on_the_request_alone():
+    def rounds(refit):
+        benchmark = problems.get("srn")
+        optimizer, designs = started(benchmark, 0), []
+        for _ in range(5):
+            optimizer.scratch.clear()
+            job = optimizer.due_fit()
+            for _ in range(refit if job else 0):
+                optimizer.fit = job.run(optimizer.method, optimizer.history, optimizer.seed)
+            for trial in optimizer.propose(2):
+                optimizer.tell(trial, benchmark.simulate(trial.x))
+                designs.append(trial.x)
+        return designs
+
+    assert rounds(1) == rounds(2)
+
+
+def test_a_wrong_option_is_refused():
+    with pytest.raises(do.InputError, match="active"):
+        Bayes(active=3)

@@ -1,12 +1,14 @@
-"""Measure distopt beside its peers. docs/benchmarks.md explains the method and shows the results."""
+"""Measure distopt beside its peers; docs/benchmarks.md explains how. With no command, make the runs
+that are not stored yet, then report."""
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 
 import moocore
 import numpy as np
 
-from bench import best_known, store, suite, trial
+from bench import best_known, plan, report, store, suite, timing, trial
 from bench.runs import METHODS, SETTINGS, Run
 
 
@@ -58,8 +60,30 @@ def search(args):
         print(f"{case.name}: {found:.5g}, recorded {case.best_hypervolume}; {share:.1%} feasible")
 
 
+def time_proposals(args):
+    timing.complete(args.methods, keep=args.store)
+
+
+def write_report(_):
+    report.write()
+    import_module("bench.plots").write()  # Only this needs matplotlib.
+
+
+def everything(args):
+    if args.afresh:
+        for file in {store.path(r.problem, r.method, r.setting) for r in plan.own_runs()}:
+            file.unlink(missing_ok=True)
+        timing.write({k: v for k, v in timing.stored().items() if not k.startswith("distopt")})
+    complete(plan.own_runs() + plan.peer_runs(), args.jobs)
+    timing.complete(["distopt", *timing.TIMED_PEERS])
+    write_report(args)
+
+
 def parser():
     main = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    main.set_defaults(action=everything)
+    main.add_argument("--afresh", action="store_true", help="measure distopt again; keep the peers")
+    main.add_argument("--jobs", type=int, default=1, help="processes")
     commands = main.add_subparsers(dest="command")
 
     def command(name, action, text):
@@ -86,6 +110,14 @@ def parser():
     command("best-known", search, "Search for the best hypervolumes again.").add_argument(
         "--problems", **problems
     )
+    sub = command("time", time_proposals, "Time proposals on given data, and their growth.")
+    sub.add_argument(
+        "--methods", nargs="+", choices=["distopt", *timing.TIMED_PEERS], default=["distopt"]
+    )
+    sub.add_argument(
+        "--store", action="store_true", help="keep the figures that are not stored yet"
+    )
+    command("report", write_report, "Print each target and rewrite the page, from stored results.")
     return main
 
 

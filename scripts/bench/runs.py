@@ -14,20 +14,21 @@ from bench.session import Session
 METHODS = {
     "distopt": ("own", "run", {}),
     "sobol": ("own", "run", {"method": "sobol"}),
-    "optuna-gp": ("peers.optuna_peer", "gp", {}),
-    "optuna-gp:reference": ("peers.optuna_peer", "gp", {"stand_in": "reference"}),
-    "optuna-gp:clip": ("peers.optuna_peer", "gp", {"clip": True}),
+    "optuna-gp": ("peers.optuna_peer", "gp", {"clip": True}),
+    "optuna-gp:unclipped": ("peers.optuna_peer", "gp", {}),
     "optuna-gp:exact": ("peers.optuna_peer", "gp", {"exact": True}),
+    "optuna-gp:reference": ("peers.optuna_peer", "gp", {"stand_in": "reference"}),
     "optuna-tpe": ("peers.optuna_peer", "tpe", {}),
     "optuna-tpe:univariate": ("peers.optuna_peer", "tpe", {"multivariate": False}),
-    "botorch": ("peers.botorch_peer", "run", {}),
-    "botorch:cautious": ("peers.botorch_peer", "run", {"power": 4}),
+    "botorch": ("peers.botorch_peer", "run", {"power": 4}),
+    "botorch:plain": ("peers.botorch_peer", "run", {"power": 1}),
     "pymoo": ("peers.pymoo_peer", "run", {}),
     "pymoo:20": ("peers.pymoo_peer", "run", {"population": 20}),
     "pymoo:50": ("peers.pymoo_peer", "run", {"population": 50}),
     "adasamp": ("peers.adasamp_peer", "run", {}),
 }
 PEERS = ("botorch", "optuna-gp", "optuna-tpe", "adasamp", "pymoo")
+CPU_LIMITS = {"adasamp": 180}
 SETTINGS = {
     "plain": "default settings",
     "no-reference": "distopt is given no reference point",
@@ -62,6 +63,7 @@ class Run:
             self.budget or benchmark.budget,
             self.stop_share,
             failure_rate=0.1 if self.setting == "flaky" else 0.0,
+            cpu_limit=CPU_LIMITS.get(self.method, np.inf),
         )
         with warnings.catch_warnings():
             if module != "own":

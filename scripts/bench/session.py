@@ -54,16 +54,19 @@ def shares(benchmark, trace):
 class Session:
     """What a method gets: the problem, the initial results and a way to evaluate designs.
 
-    The run ends at `budget` evaluations, or once it has `stop_share` of the best hypervolume.
+    It ends at `budget` evaluations, `stop_share` of the best hypervolume or `cpu_limit` seconds.
     A method may know the problem's `planned` budget, but not when the run really ends.
     `failure_rate` is the chance that any evaluation fails for no reason.
     """
 
-    def __init__(self, benchmark, seed, budget, stop_share=np.inf, failure_rate=0.0):
+    def __init__(
+        self, benchmark, seed, budget, stop_share=np.inf, failure_rate=0.0, cpu_limit=np.inf
+    ):
         self.problem, self.seed = benchmark.problem, seed
         self.planned = benchmark.budget
         self._benchmark, self._budget = benchmark, budget
         self._stop_share, self._failure_rate = stop_share, failure_rate
+        self._deadline = time.process_time() + cpu_limit
         self._score = Score(benchmark)
         self.reference = self._score.reference
         self._rng = np.random.default_rng([seed, 1])
@@ -87,7 +90,8 @@ class Session:
         feasible = outputs is not None and all(outputs[c] <= 0 for c in self.problem.constraints)
         y = minimised(self.problem, outputs) if feasible else np.full_like(self.reference, np.nan)
         self._objectives.append(y)
-        if self._score.add(y) >= self._stop_share or len(self._objectives) >= self._budget:
+        spent = len(self._objectives) >= self._budget or time.process_time() > self._deadline
+        if self._score.add(y) >= self._stop_share or spent:
             raise Finished
         if outputs is not None and self.problem.noisy:
             for name in self.problem.objectives:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from distopt import problems as problems
-    from distopt.api import load as load
     from distopt.api import optimize as optimize
     from distopt.errors import DistoptError as DistoptError
     from distopt.errors import Infeasible as Infeasible
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     from distopt.optimizer import Optimizer as Optimizer
     from distopt.problem import Problem as Problem
     from distopt.result import Result as Result
+    from distopt.store.reader import load as load
+    from distopt.simulators.program import Program as Program
     from distopt.trials import Trial as Trial
     from distopt.variables import Choice as Choice
     from distopt.variables import Integer as Integer
@@ -39,12 +40,13 @@ _HOMES = {
     "Optimizer": "optimizer",
     "OutageError": "errors",
     "Problem": "problem",
+    "Program": "simulators.program",
     "Real": "variables",
     "Result": "result",
     "SetupError": "errors",
     "Sobol": "methods.sobol",
     "Trial": "trials",
-    "load": "api",
+    "load": "store.reader",
     "optimize": "api",
 }
 __all__ = list(_HOMES)

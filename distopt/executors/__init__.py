@@ -1,0 +1,1 @@
+"""Where simulations and fits run, and the clock that times them."""

@@ -1,0 +1,1 @@
+"""The kinds of simulator: Python callables and external programs."""

@@ -1,0 +1,1 @@
+"""Studies and caches on disk."""

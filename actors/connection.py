@@ -1,0 +1,185 @@
+"""Starting a private Ray, or joining a cluster when asked to."""
+
+import atexit
+import logging
+import os
+import secrets
+import shutil
+import signal
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest import mock
+
+# Ray reads this at import. Under `uv run` it would copy the project and build a new environment.
+os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+
+import ray
+from ray import _raylet
+from ray._private import node, ray_constants
+
+from distopt.errors import DistoptError, InputError
+
+_OBJECT_STORE_BYTES = 2**31
+# Ray adds to its directory's path, and a socket's path must stay within about 100 bytes.
+_LONGEST_TEMP_ROOT = 20
+_REACH_SECONDS = 3.0
+_QUIET: dict[str, Any] = {"logging_level": logging.ERROR}
+
+_embedded = ExitStack()
+_embedded_session: str | None = None
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[bool]:
+    """Ray for the length of a study; yields whether it is the private, embedded one.
+
+    That one stays up for the next study. A Ray that the user started is used and left alone.
+    """
+    if address is not None and (not isinstance(address, str) or "://" in address):
+        raise InputError(
+            f"`address` must be HOST:PORT as `ray start` printed it, or 'auto', not {address!r}. "
+            "Run the driver on a node of the cluster; Ray Client addresses are not supported."
+        )
+    if address == "local":
+        address = None
+    if address is not None and _is_embedded():
+        stop_embedded()
+    if ray.is_initialized():
+        _check_same_cluster(address)
+        yield _is_embedded()
+    elif address is None:
+        _start_embedded()
+        yield True
+    else:
+        _join(address)
+        try:
+            yield False
+        finally:
+            ray.shutdown()
+
+
+def stop_embedded() -> None:
+    if _is_embedded():
+        ray.shutdown()
+    _embedded.close()
+
+
+def _is_embedded() -> bool:
+    return ray.is_initialized() and _session() == _embedded_session
+
+
+def _session() -> str:
+    return str(ray.get_runtime_context().get_session_name())
+
+
+def _start_embedded() -> None:
+    global _embedded_session
+    stop_embedded()
+    _embedded.callback(_forget_token)
+    for name, value in {
+        # Despite its name, this keeps every listener on loopback on Linux too.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }.items():
+        _embedded.callback(_restore_variable, name, os.environ.get(name))
+        os.environ[name] = value
+    _forget_token()
+    _embedded.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    root = tempfile.gettempdir()
+    scratch = tempfile.mkdtemp(
+        prefix="distopt-", dir=root if len(root) <= _LONGEST_TEMP_ROOT else "/tmp"
+    )
+    _embedded.callback(shutil.rmtree, scratch, ignore_errors=True)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    # The API server asks cloud metadata addresses about the machine, whatever the settings.
+    with mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None):
+        _init(
+            address="local",
+            include_dashboard=False,
+            # Looking for a TPU's type is another request to a metadata address.
+            resources={"TPU": 0},
+            object_store_memory=min(_OBJECT_STORE_BYTES, memory // 10),
+            _temp_dir=scratch,
+        )
+    _embedded_session = _session()
+    atexit.register(stop_embedded)
+
+
+def _join(address: str) -> None:
+    stop_embedded()
+    try:
+        if address == "auto":
+            address = str(ray._private.services.canonicalize_bootstrap_address(address))
+    except ConnectionError:
+        raise InputError("No running Ray cluster was found. Give its HOST:PORT.") from None
+    _check_reachable(address)
+    _forget_token()
+    try:
+        _init(address=address)
+    except ray.exceptions.AuthenticationError:
+        raise InputError(
+            f"The token for the Ray cluster at {address} is missing or wrong. Set RAY_AUTH_TOKEN "
+            "to the token that its nodes were started with, or copy its ~/.ray/auth_token."
+        ) from None
+    except (ConnectionError, RuntimeError) as error:
+        cause = error.__cause__ or error
+        raise DistoptError(f"The Ray cluster at {address} cannot be joined: {cause}") from None
+
+
+def _init(**options: Any) -> None:
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        with mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+            ray.init(**options, **_QUIET)
+    finally:
+        # Ray installs a handler of its own, which is not ours to impose on the user's program.
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself retries a wrong address for minutes."""
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise InputError(f"`address` must be HOST:PORT or 'auto', not {address!r}.")
+    try:
+        with socket.create_connection((host.strip("[]"), int(port)), _REACH_SECONDS) as link:
+            # A gRPC server speaks first, with an HTTP/2 SETTINGS frame, unless it uses TLS.
+            tls = os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true")
+            if tls or link.recv(9)[3:4] == b"\x04":
+                return
+            cause = "something else listens there"
+    except OSError as error:
+        cause = str(error)
+    raise InputError(
+        f"No Ray cluster answers at {address} ({cause}). Give the address that "
+        "`ray start --head` printed; its port is usually 6379."
+    )
+
+
+def _check_same_cluster(address: str | None) -> None:
+    present = str(ray.get_runtime_context().gcs_address)
+    if address not in (None, "auto", present):
+        wanted = ray._private.services.canonicalize_bootstrap_address(address)
+        if wanted != present:
+            raise InputError(
+                f"Ray is already connected to {present}, not to {address}. Leave out `address`, "
+                "or call ray.shutdown() first."
+            )
+
+
+def _forget_token() -> None:
+    _raylet.AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _restore_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value

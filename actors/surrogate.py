@@ -1,0 +1,98 @@
+"""The actor that fits models beside the simulations, and the driver's handle on it."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import ray
+
+from distopt.actors.chunks import ChunkLog, Update
+from distopt.actors.parcel import Parcel
+from distopt.actors.placement import beside_driver
+from distopt.errors import DistoptError
+from distopt.executors.base import Fitted
+from distopt.history import History
+from distopt.methods.base import FitJob, one_thread
+from distopt.optimizer import Optimizer
+
+_DEATHS_IN_A_ROW = 10
+
+
+class Surrogate:
+    def start(self, parcel: Parcel) -> None:
+        self._method, self._problem, self._seed = parcel.unpack()
+        self._chunks: list[pa.Table] = []
+        with one_thread():  # Loads the linear algebra now, while the first designs run.
+            pass
+
+    def fit(self, job: FitJob, update: Update) -> Fitted:
+        began = time.perf_counter()
+        chunks, tail = update.read()
+        self._chunks += chunks
+        table = pa.concat_tables(self._chunks + tail)
+        columns = {}
+        for name, empty in History.of(self._problem, []).columns().items():
+            flat = np.concatenate([part.flatten().to_numpy(False) for part in table[name].chunks])
+            columns[name] = flat.reshape(len(table), *empty.shape[1:])
+        fit = job.run(self._method, History(self._problem, **columns), self._seed)
+        return Fitted(fit, time.perf_counter() - began)
+
+
+class SurrogateHandle:
+    """Publishes the history in the object store, and replaces the actor if it dies."""
+
+    def __init__(self, optimizer: Optimizer, *, same_machine: bool) -> None:
+        contents = optimizer.method, optimizer.problem, optimizer.seed
+        self._parcel = Parcel.pack(
+            contents, optimizer.method, "The method", same_machine=same_machine
+        )
+        self._log = ChunkLog()
+        self._actor: Any = None
+        self._deaths = 0
+        self.pending: ray.ObjectRef[Any] | None = None
+
+    def start(self) -> None:
+        if self._actor is None:
+            self._actor = ray.remote(Surrogate).options(**beside_driver()).remote()
+            self._started = self._actor.start.remote(self._parcel)
+            self._cursor = 0
+
+    def submit(self, job: FitJob, history: History) -> None:
+        if len(fresh := history[self._log.rows :]):
+            self._log.append(pa.table({name: _rows(c) for name, c in fresh.columns().items()}))
+        self._job = job
+        self._send()
+
+    def collect(self) -> Fitted | None:
+        """The fit, once `pending` is ready; None if the actor died and is fitting again."""
+        pending, self.pending = self.pending, None
+        try:
+            fitted: Fitted = ray.get([self._started, pending])[1]
+        except ray.exceptions.RayTaskError as error:
+            raise DistoptError(f"Fitting the models failed: {error.cause!r}") from error
+        except ray.exceptions.RayError as error:
+            self._deaths += 1
+            if self._deaths >= _DEATHS_IN_A_ROW:
+                raise DistoptError("The process that fits the models keeps dying.") from error
+            self.close()
+            self._send()
+            return None
+        self._deaths = 0
+        return fitted
+
+    def close(self) -> None:
+        if self._actor is not None:
+            ray.kill(self._actor)
+            self._actor = None
+
+    def _send(self) -> None:
+        self.start()
+        self.pending = self._actor.fit.remote(self._job, self._log.since(self._cursor))
+        self._cursor = len(self._log)
+
+
+def _rows(column: Any) -> pa.Array:
+    offsets = np.arange(len(column) + 1) * math.prod(column.shape[1:])
+    return pa.LargeListArray.from_arrays(offsets, column.ravel())

@@ -1,0 +1,42 @@
+"""The simulator actor."""
+
+import os
+from typing import Any
+
+import ray
+
+from distopt.actors.parcel import Parcel
+from distopt.errors import SetupError
+from distopt.executors import evaluate
+from distopt.simulators.base import Job, Simulator
+from distopt.simulators.function import Function
+from distopt.simulators.process import adopt_children
+from distopt.trials import Outcome
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def user_code(simulator: Simulator) -> Any:
+    return simulator.target if isinstance(simulator, Function) else None
+
+
+class Worker:
+    def start(self, parcel: Parcel, cpus: float) -> tuple[str, str]:
+        """This actor's node, and why the simulator cannot be set up, or ""."""
+        node = str(ray.get_runtime_context().get_node_id())
+        # Ray itself leaves a simulation's grandchildren running when the driver is killed.
+        adopt_children()
+        for name in _THREAD_VARIABLES if cpus >= 2 else ():
+            os.environ[name] = str(int(cpus))
+        try:
+            self._simulator, self._problem = parcel.unpack()
+            parcel.check(user_code(self._simulator))
+            evaluate.start(self._simulator, cpus)
+        except SetupError as error:
+            return node, str(error)
+        except Exception as error:
+            return node, f"The simulator cannot be loaded on a worker. {evaluate.explain(error)}"
+        return node, ""
+
+    def run(self, job: Job) -> tuple[Outcome, float]:
+        return evaluate.evaluate_and_wait(self._simulator, self._problem, job)

@@ -1,0 +1,3 @@
+from distopt.cli import main
+
+main()

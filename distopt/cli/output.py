@@ -1,0 +1,67 @@
+"""Results on standard output: aligned text for people, JSON for programs."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from distopt.text import printable
+
+if TYPE_CHECKING:
+    from distopt.result import Result
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The study's directory.")]
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(_strict(value), indent=2))
+
+
+def print_rows(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None = None) -> None:
+    """A table that never wraps or cuts a value, whatever the terminal's width."""
+    from rich.cells import cell_len
+
+    if not rows:
+        return
+    padded = []
+    for name in columns or rows[0]:
+        cells = [_cell(name), *(_cell(row.get(name)) for row in rows)]
+        width, text = max(map(cell_len, cells)), any(isinstance(r.get(name), str) for r in rows)
+        gaps = [" " * (width - cell_len(cell)) for cell in cells]
+        padded.append([c + gap if text else gap + c for c, gap in zip(cells, gaps, strict=True)])
+    print("\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True)))
+
+
+def print_front(result: "Result", *, as_json: bool) -> None:
+    problem, rows = result.problem, result.front.to_pylist()
+    if as_json:
+        print_json(
+            {
+                "directory": str(result.directory),
+                "stopped": result.stopped,
+                "counts": result.counts,
+                "hypervolume": result.hypervolume,
+                "reference": result.reference,
+                "front": rows,
+            }
+        )
+    else:
+        print_rows(rows, ["id", *problem.variables, *problem.outputs])
+
+
+def _cell(value: object) -> str:
+    text = f"{value:.7g}" if isinstance(value, float) else "" if value is None else str(value)
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,46 @@
+"""One worker that is the calling process, for debuggers and cheap functions."""
+
+from collections import deque
+
+from distopt.executors import evaluate
+from distopt.executors.base import Event, Executor, Finished, Fitted
+from distopt.history import History
+from distopt.methods.base import FitJob
+from distopt.optimizer import Optimizer
+from distopt.simulators.base import Job, Simulator
+
+_SLICE_SECONDS = 0.02
+
+
+class InlineExecutor(Executor):
+    fits_at_once = True
+
+    def __init__(self, simulator: Simulator, optimizer: Optimizer, cpus: float = 1) -> None:
+        super().__init__()
+        evaluate.start(simulator, cpus)
+        self._simulator = simulator
+        self._optimizer = optimizer
+        self._jobs: deque[Job] = deque()
+        self._events: list[Event] = []
+
+    @property
+    def workers(self) -> int:
+        return 1
+
+    def submit(self, job: Job) -> None:
+        self._jobs.append(job)
+
+    def submit_fit(self, job: FitJob, history: History) -> None:
+        optimizer = self._optimizer
+        fitted = self.timed(lambda: job.run(optimizer.method, history, optimizer.seed))
+        self._events.append(Fitted(*fitted))
+
+    def wait(self, deadline: float) -> list[Event]:
+        until = self.now() + _SLICE_SECONDS
+        while self._jobs and (not self._events or self.now() < until):
+            job, started = self._jobs.popleft(), self.now()
+            problem = self._optimizer.problem
+            outcome, seconds = evaluate.evaluate_and_wait(self._simulator, problem, job)
+            self._events.append(Finished(job, outcome, started, self.now(), seconds, worker=0))
+        events, self._events = self._events, []
+        return events

@@ -1,0 +1,75 @@
+"""Reading a study, finished or running, without disturbing its driver."""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import filelock
+
+from distopt.errors import DistoptError, InputError
+from distopt.ledger import Ledger, Sitting
+from distopt.problem import Problem
+from distopt.result import Result
+from distopt.store import database, rows
+
+
+def load(directory: str | os.PathLike[str]) -> Result:
+    """The result of the study in `directory`, as far as it has come."""
+    directory = Path(directory).expanduser()
+    if directory.name == rows.FILE_NAME:
+        directory = directory.parent
+    path = directory / rows.FILE_NAME
+    if not path.is_file():
+        cause = f"it has no {rows.FILE_NAME}" if directory.is_dir() else "it is not a directory"
+        raise InputError(f"There is no study in {directory}: {cause}.")
+    try:
+        with closing(database.connect(path, create=False)) as db:
+            if not database.has_format(db, path, rows.APPLICATION, rows.VERSION):
+                raise InputError(f"The study in {directory} has not started yet.")
+            return read_result(db, directory, running=_is_driven(directory))
+    except sqlite3.Error as error:
+        raise DistoptError(f"{path} cannot be read: {error}.") from None
+
+
+def read_result(db: sqlite3.Connection, directory: Path | None, *, running: bool) -> Result:
+    # The driver cannot commit while this reads, so parsing waits until afterwards.
+    with database.transaction(db, "DEFERRED"):
+        meta = dict(db.execute("SELECT * FROM meta WHERE key IN ('identity', 'budget')"))
+        trials = db.execute("SELECT * FROM trials ORDER BY id").fetchall()
+        attempts = db.execute("SELECT * FROM attempts").fetchall()
+        stored = db.execute("SELECT * FROM sittings ORDER BY id").fetchall()
+        rounds = db.execute("SELECT * FROM rounds ORDER BY rowid").fetchall()
+    if "identity" not in meta:
+        raise InputError(f"The study in {directory} has not started yet.")
+    identity = json.loads(meta["identity"])
+    records, pending = rows.trials_of(trials)
+    sittings = {number: Sitting(**json.loads(value)) for number, value in stored}
+    for number, size in rounds:
+        sittings[number].rounds.append(size)
+    ledger = Ledger(
+        method=identity["method"],
+        seed=identity["seed"],
+        batch=identity["batch"],
+        budget=json.loads(meta["budget"]),
+        attempts=[rows.attempt_of(row) for row in attempts],
+        sittings=list(sittings.values()),
+        pending=pending,
+        running=running,
+    )
+    stopped = ledger.sittings[-1].stopped if sittings else ""
+    problem = Problem.rebuild(identity["problem"])
+    return Result(problem, records, stopped=stopped, directory=directory, ledger=ledger)
+
+
+def _is_driven(directory: Path) -> bool:
+    if not (path := directory / rows.LOCK_NAME).exists():
+        return False
+    try:
+        with filelock.FileLock(path, timeout=0):
+            return False
+    except filelock.Timeout:
+        return True
+    except OSError:  # Someone else's study, or a read-only copy.
+        return False

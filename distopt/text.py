@@ -1,0 +1,33 @@
+"""Wording for terminals and logs, and lengths of time as people write them."""
+
+import re
+
+from distopt.errors import InputError, finite_number
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+_SECONDS = {"": 1, "ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_LENGTH = re.compile(r"(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+) *(ms|s|min|m|h|d|$) *")
+
+
+def printable(text: object) -> str:
+    """`text` with control characters written out, so that it cannot drive a terminal."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def duration(seconds: float) -> str:
+    """A length of time in the one unit that suits it."""
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
+
+
+def seconds_of(value: object, what: str) -> float:
+    """A number of seconds, or text such as "90", "45m" or "1h 30min", as seconds."""
+    if not isinstance(value, str):
+        return finite_number(value, f"{what}, in seconds,")
+    text = value.strip().lower()
+    if not text or len(text) > 100 or _LENGTH.sub("", text):
+        raise InputError(f"{what} must be seconds, or like '45m', '12h' or '2d', not {value!r}.")
+    return sum(float(number) * _SECONDS[unit] for number, unit in _LENGTH.findall(text))

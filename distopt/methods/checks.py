@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from distopt.arrays import Floats
+from distopt.arrays import Bools, Floats
 from distopt.errors import InputError, finite_number, near_miss
+from distopt.problem import Problem
+
+REHEARSAL_ROWS = 60
 
 
 def probability(value: object, what: str) -> None:
@@ -51,6 +54,18 @@ def fitted_copy(estimator: Any, x: Floats, y: Any, rng: np.random.Generator) -> 
         return copy.fit(x, y)
 
 
+def fitted_classifier(estimator: Any, x: Floats, labels: Bools, rng: np.random.Generator) -> Any:
+    """As `fitted_copy`, or None if it needs more examples of a class than there are yet."""
+    try:
+        model = fitted_copy(estimator, x, labels.astype(int), rng)
+        model.predict(x[:1])  # Nearest neighbours complain only now.
+    except ValueError:
+        if 2 * min(labels.sum(), (~labels).sum()) >= REHEARSAL_ROWS:
+            raise
+        return None
+    return model
+
+
 def check_estimator(estimator: Any, known: Collection[str], what: str) -> None:
     """Refuse what is neither a known name nor a scikit-learn estimator."""
     if isinstance(estimator, str):
@@ -62,6 +77,11 @@ def check_estimator(estimator: Any, known: Collection[str], what: str) -> None:
             f"{what} must be a scikit-learn estimator (an object, not its class) or one of "
             f"{', '.join(map(repr, known))}, not {estimator!r}."
         )
+
+
+def made_up_designs(problem: Problem) -> Floats:
+    space = problem.space
+    return space.snap(np.random.default_rng(0).random((REHEARSAL_ROWS, space.dimension)))
 
 
 def rehearse(estimator: Any, x: Floats, call: str) -> None:

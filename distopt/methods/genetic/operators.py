@@ -62,20 +62,6 @@ def step_mutation(
     return np.where(where, _redraw_choices(space, x, moved, rng), x)
 
 
-def swap_mutation(space: Space, x: Floats, rate: float, rng: np.random.Generator) -> Floats:
-    """In a share `rate` of the rows, exchange two variables that are declared alike."""
-    first_alike: dict[object, int] = {}
-    kinds = np.array([first_alike.setdefault(v, i) for i, v in enumerate(space.variables.values())])
-    rows = np.flatnonzero(rng.random(len(x)) < rate)
-    one = rng.integers(space.dimension, size=len(rows))
-    priority = np.where(kinds == kinds[one, None], 1 + rng.random((len(rows), len(kinds))), 0)
-    priority[np.arange(len(rows)), one] = 0.5  # A variable with no twin swaps with itself.
-    other = priority.argmax(axis=1)
-    swapped = x.copy()
-    swapped[rows, one], swapped[rows, other] = x[rows, other], x[rows, one]
-    return swapped
-
-
 def _one_step(space: Space, x: Floats, side: Floats) -> Floats:
     """(q, d) the distance to the next grid value on that side; 0 for a continuous variable."""
     steps = np.tile((space.levels > 0) / np.maximum(space.levels, 1), (len(x), 1))

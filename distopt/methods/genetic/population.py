@@ -67,12 +67,6 @@ def crowding_distances(y: Floats, layers: Ints) -> Floats:
     return np.where(np.isnan(y[:, 0]), 0.0, distances)
 
 
-def rows_of(history: History, ids: Ints) -> Ints:
-    """The row of each of these ids, which must be in the history."""
-    order = np.argsort(history.ids, kind="stable")
-    return order[np.searchsorted(history.ids, ids, sorter=order)]
-
-
 def present_population(request: Request[Any], size: int) -> tuple[History, Population, State]:
     """The last survivors and all results since, who of them survives now, and the state to keep."""
     history, state = request.history, request.state

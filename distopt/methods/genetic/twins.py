@@ -1,0 +1,67 @@
+"""Mutations that move values between twins: variables declared alike, such as a stack's plies.
+
+Each takes points (q, d) and changes the rows where `rows` (q,) is set. Without twins, none moves.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from distopt.arrays import Bools, Floats, Ints
+from distopt.methods.genetic import operators
+from distopt.space import Space
+
+
+@dataclass(frozen=True)
+class Twins:
+    space: Space
+    kinds: Ints  # (d,) equal for twins
+    opposite: Ints  # (d,) the twin that is as far from the last as this one is from the first
+
+    @classmethod
+    def of(cls, space: Space) -> Self:
+        first: dict[object, int] = {}
+        kinds = np.array([first.setdefault(v, i) for i, v in enumerate(space.variables.values())])
+        opposite = np.arange(space.dimension)
+        for kind in first.values():
+            opposite[kinds == kind] = opposite[kinds == kind][::-1]
+        return cls(space, kinds, opposite)
+
+    def swap(self, x: Floats, rows: Bools, rng: np.random.Generator) -> Floats:
+        """Two twins exchange their values."""
+        source, others = self._pick(len(x), rng)
+        target = _one_of(others, rng) & rows[:, None]
+        moved = np.where(target, x[source][:, None], x)
+        swapped = source & target.any(axis=1, keepdims=True)
+        return np.where(swapped, (x * target).sum(axis=1, keepdims=True), moved)
+
+    def spread(self, x: Floats, rows: Bools, rng: np.random.Generator) -> Floats:
+        """One value is copied to one twin or, as often, to about half of them."""
+        source, others = self._pick(len(x), rng)
+        many = (rng.random((len(x), 1)) < 0.5) & (rng.random(x.shape) < 0.5) & others
+        return np.where((many | _one_of(others, rng)) & rows[:, None], x[source][:, None], x)
+
+    def shift(self, x: Floats, rows: Bools, rng: np.random.Generator) -> Floats:
+        """Twins that share a value mutate together."""
+        x = self.space.snap(x)
+        source, others = self._pick(len(x), rng)
+        mutated = operators.polynomial_mutation(self.space, x, source, rng)[source][:, None]
+        tied = others & (x == x[source][:, None]) & rows[:, None]
+        return np.where(tied | (source & tied.any(axis=1, keepdims=True)), mutated, x)
+
+    def mirror(self, x: Floats, rows: Bools, rng: np.random.Generator) -> Floats:
+        """One half of the twins becomes the mirror image of the other."""
+        half = (self.opposite > np.arange(len(self.kinds))) == (rng.random((len(x), 1)) < 0.5)
+        return np.where(half & rows[:, None], x[:, self.opposite], x)
+
+    def _pick(self, count: int, rng: np.random.Generator) -> tuple[Bools, Bools]:
+        """(count, d) one random variable in each row, and its twins."""
+        column = rng.integers(len(self.kinds), size=(count, 1))
+        source = column == np.arange(len(self.kinds))
+        return source, (self.kinds == self.kinds[column]) & ~source
+
+
+def _one_of(allowed: Bools, rng: np.random.Generator) -> Bools:
+    priority = np.where(allowed, rng.random(allowed.shape), -1.0)
+    return np.asarray(allowed & (priority == priority.max(axis=1, keepdims=True)))

@@ -1,0 +1,67 @@
+"""The default loop: breed from the present population until enough children pass the screen."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from distopt.arrays import Floats
+from distopt.methods.base import Proposal, Request
+from distopt.methods.genetic.population import new_children, present_population, starting_count
+from distopt.methods.guided_ga.screen import Screen
+from distopt.methods.guided_ga.settings import Settings
+from distopt.methods.sobol import space_filling, topped_up
+from distopt.stopping import gained_nothing
+
+_SCREENINGS = 6
+_LEAST_BROOD = 24
+
+
+def propose(settings: Settings, request: Request[Screen]) -> Proposal:
+    space, history, nothing = request.space, request.history, request.pending[:0]
+    allowed, reason = _allowance(settings, request)
+    if allowed <= 0:
+        return Proposal(nothing, request.state, reason)
+    request = replace(request, count=min(request.count, allowed))
+    starting = starting_count(request, settings.size)
+    if starting == request.count:
+        return topped_up(request, nothing, request.state)
+    contenders, population, state = present_population(request, settings.size)
+    screen = request.fit.model if request.fit else Screen(0, None, True)
+
+    def breed(count: int, boldness: float) -> Floats:
+        return settings.breed(space, contenders.x, population, count, request.rng, boldness)
+
+    first = space_filling(request, starting) if starting else nothing
+    wanted = request.count - len(first)
+    x, scores = nothing, np.empty(0)
+    for _ in range(_SCREENINGS):
+        brood = new_children(request, max(3 * wanted, _LEAST_BROOD), breed, np.vstack([first, x]))
+        x, scores = np.vstack([x, brood]), np.append(scores, screen.scores(space, brood))
+        if (scores > 0.5).sum() >= wanted or not len(brood):
+            break
+    if settings.audit:
+        entries = list(request.state.get("audit", []))
+        if request.fit and len(history) >= (entries[-1]["rows"] if entries else 0) + settings.size:
+            sample = {"x": x[:_LEAST_BROOD], "passed": scores[:_LEAST_BROOD] > 0.5}
+            entries.append(sample | {"rows": len(history), "rank": screen.rank, "recent": True})
+        state = {**state, "audit": entries}
+    # Among those that pass, preferring the best-scored would keep the search near what is known.
+    best = np.argsort(-np.where(scores > 0.5, 1.0, scores), kind="stable")[:wanted]
+    return topped_up(request, np.vstack([first, x[best]]), state)
+
+
+def _allowance(settings: Settings, request: Request[Screen]) -> tuple[int, str]:
+    """How many more designs the stopping rules allow, and which one is the tightest."""
+    history, size = request.history, settings.size
+    used = len(history) + len(request.pending)
+    limits = [(request.count, "")]
+    if settings.evaluations:
+        limits.append((settings.evaluations - used, f"reached {settings.evaluations} evaluations"))
+    if settings.generations:
+        total = (request.initial or size) + settings.generations * size
+        limits.append((total - used, f"reached {settings.generations} generations"))
+    if (patience := settings.stagnation) and gained_nothing(
+        history, max(len(history) - patience * size, 0)
+    ):
+        limits.append((0, f"hypervolume constant for {patience} generations"))
+    return min(limits)

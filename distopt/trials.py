@@ -14,6 +14,8 @@ from distopt.variables import Design
 
 MAX_REASON = 2000
 MAX_OUTPUT_BYTES = 10 * 2**20
+# Begins the reason of a run whose answer could not be used.
+UNUSABLE = "unusable answer: "
 
 
 class Status(StrEnum):

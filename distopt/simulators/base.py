@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from distopt.problem import Problem
 from distopt.trials import Outcome, Trial
@@ -31,7 +31,7 @@ class Simulator(ABC):
     def fingerprint(self) -> dict[str, str]:
         """A digest of each thing that results depend on, under a name that a user would know."""
 
-    def prepare(self, problem: Problem, directory: Path) -> Self:
+    def prepare(self, problem: Problem, directory: Path) -> "Simulator":
         """On the driver, before anything is stored: check the set-up and take any snapshot.
 
         The fingerprint is that of the simulator returned. `directory` is the study's; it may

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from distopt import numerals
 from distopt.errors import InputError, near_miss
 from distopt.problem import RESERVED, Problem
 from distopt.tables import cells
@@ -50,7 +51,8 @@ class _Reader:
         self.place = self._places()
         self.numeric = [name for name, v in problem.variables.items() if isinstance(v, Real)]
         self.marks = {
-            name: cells.decimal_marks(self._cells(name)) for name in self.numeric + problem.outputs
+            name: numerals.decimal_marks(self._cells(name))
+            for name in self.numeric + problem.outputs
         }
         self.sheet_marks: set[str] = set().union(*self.marks.values())
         self.remarks: dict[str, list[int]] = {}
@@ -125,13 +127,13 @@ class _Reader:
             except (TypeError, ValueError):
                 pass
         if mark:
-            return [cells.number(cell, mark) for cell in column]
+            return [numerals.number(cell, mark) for cell in column]
         # Where nothing proves either, the separator tells which mark is usual.
         usual, other = ",." if self.sheet.separator == ";" else ".,"
         return [
-            cells.either_number(cell)
+            numerals.either_number(cell)
             if self.sheet_marks or other in str(cell)
-            else cells.number(cell, usual)
+            else numerals.number(cell, usual)
             for cell in column
         ]
 
@@ -154,7 +156,9 @@ class _Reader:
                 return True
         if not self.numeric:
             return all(self._text(name, row).strip() == name for name in choices)
-        read = (cells.number(self._cells(name)[row], mark) for name in self.marks for mark in ".,")
+        read = (
+            numerals.number(self._cells(name)[row], mark) for name in self.marks for mark in ".,"
+        )
         return all(number is None for number in read)
 
     def _meanings(self, rows: list[int]) -> dict[int, str]:
@@ -186,7 +190,7 @@ class _Reader:
         for row in rows:
             if numbers[row] is not None or cells.is_missing(cell := column[row]):
                 continue
-            if cells.number(cell, ".") is not None and cells.number(cell, ",") is not None:
+            if numerals.number(cell, ".") is not None and numerals.number(cell, ",") is not None:
                 cause = (
                     "could have a decimal mark or a thousands separator. Save the file without "
                     "thousands separators, and with one kind of decimal mark."
@@ -301,7 +305,7 @@ def _canonical(variable: Real, numbers: list[float | None]) -> list[Any]:
 def _loose_keys(value: object, mark: str) -> list[object]:
     """What is left of a choice after a spreadsheet has changed its case or taken it as a number."""
     text = str(value).strip().casefold()
-    number = cells.number({"true": 1, "false": 0, "yes": 1, "no": 0}.get(text, text), mark)
+    number = numerals.number({"true": 1, "false": 0, "yes": 1, "no": 0}.get(text, text), mark)
     return [text] if number is None else [text, number]
 
 

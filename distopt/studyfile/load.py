@@ -1,0 +1,168 @@
+"""From a study file to the arguments of `optimize`."""
+
+import dataclasses
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from distopt import methods
+from distopt.errors import InputError, near_miss
+from distopt.problem import Problem
+from distopt.simulators.program import Program
+from distopt.studyfile import schema
+from distopt.studyfile.python import load_callable
+from distopt.variables import Choice, Integer, Real, Variable
+
+MAX_BYTES = 2**20
+_FOR_EVERY_SIMULATOR = ("timeout", "cpus", "gpus", "memory", "resources", "version")
+
+
+@dataclass(frozen=True)
+class Study:
+    """Run it with `optimize(study.problem, study.simulator, **study.options)`.
+
+    `options` holds only what the file sets, with paths made absolute and `out` as `directory`.
+    """
+
+    path: Path
+    problem: Problem
+    simulator: Any
+    options: dict[str, Any]
+
+
+def load_study(path: str | os.PathLike[str]) -> Study:
+    """Read and check a study file, or the study.toml in a directory."""
+    path = Path(path).expanduser()
+    path = path / "study.toml" if path.is_dir() else path
+    try:
+        content = schema.StudyTable.model_validate(_parse(path))
+        variables = {name: _variable(name, table) for name, table in content.variables.items()}
+        problem = Problem(
+            variables,
+            content.objectives,
+            content.constraints,
+            content.rules,
+            content.reference,
+            noisy=content.noisy,
+        )
+        base = path.absolute().parent
+        settings = content.simulator.given()
+        options = {key: settings.pop(key) for key in _FOR_EVERY_SIMULATOR if key in settings}
+        options |= _run_options(content.run.given(), base)
+        return Study(path, problem, _simulator(settings, base), options)
+    except ValidationError as error:
+        raise InputError(f"{path}: {schema.complaints(error)}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise InputError(f"A study file's limit is {MAX_BYTES >> 20} MiB, and this is larger.")
+        text = data.decode("utf-8-sig")
+        # The parser's time grows with the square of a key's length.
+        if re.search(r"(?m)^[ \t\[]*(?:[\w \"'-]*+\.){100}", text):
+            raise RecursionError
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"{error.strerror}. `distopt init DIR` writes a study file.") from None
+    except UnicodeDecodeError:
+        raise InputError("This is not UTF-8 text. Save it with that encoding.") from None
+    except RecursionError:
+        raise InputError("It is nested too deeply.") from None
+    except tomllib.TOMLDecodeError as error:
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1].strip()[:200] if number else ""
+        raise InputError(
+            f"This is not valid TOML: {error}.\n    {line}\n{_advice(line, str(error))}".strip()
+        ) from None
+
+
+def _advice(line: str, error: str) -> str:
+    for pattern, advice in (
+        (r"[\u201c\u201d\u2018\u2019]", "Use straight quotes."),
+        (r"[\u00a0\u200b]", "The line holds a no-break or invisible space; type it again."),
+        (r'"[^"]*\\', "Put text with backslashes in 'single quotes'."),
+        (r"= *-?\d+,\d", "Write numbers with a decimal point and no thousands separator."),
+        (r"= *-?(\.\d|\d+\.(?!\d))", "A number needs a digit on each side of its point."),
+        (r"= *(True|False|TRUE|FALSE)", "Write true and false in lower case."),
+        (r"^\w+ *:", "Write `key = value`."),
+        (r"^[^\"'=\[]*(\w +\w|[^\0-\x7f])[^=]*=", 'Put a name with spaces or accents in "quotes".'),
+        (r"\{[^}]*$", "Keep a { table } on one line."),
+        (r"= *(\d+ *)?[A-Za-z<>]", 'Put text in "quotes".'),
+    ):
+        if re.search(pattern, line) and "overwrite" not in error:
+            return advice
+    return "The key is given twice." * ("overwrite" in error)
+
+
+def _variable(name: str, table: schema.VariableTable) -> Variable:
+    given = table.given()
+    kind = given.pop("type", None)
+    try:
+        if "choices" in given or kind == "choice":
+            if list(given) != ["choices"]:
+                raise InputError("A choice takes a list of `choices`, and nothing else.")
+            return Choice(given["choices"])
+        if not given.keys() >= {"min", "max"}:
+            raise InputError("Give both `min` and `max`, or else `choices`.")
+        return (Integer if kind == "integer" else Real)(given.pop("min"), given.pop("max"), **given)
+    except InputError as error:
+        cause = str(error).replace("`low`", "`min`").replace("`high`", "`max`")
+        raise InputError(f"`variables.{name}`: {cause}") from None
+
+
+def _simulator(settings: dict[str, Any], base: Path) -> Any:
+    if ("command" in settings) == ("python" in settings):
+        raise InputError(
+            '[simulator] needs one of `command = ["solver", "deck.inp"]` and '
+            '`python = "model.py:simulate"`.'
+        )
+    if "command" in settings:
+        return Program(**settings, base=base)
+    for key in settings.keys() - {"python"}:
+        raise InputError(f"`simulator.{key}` goes with `command`, and not with `python`.")
+    return load_callable(settings["python"], base)
+
+
+def _run_options(options: dict[str, Any], base: Path) -> dict[str, Any]:
+    if "out" in options:
+        options["directory"] = base / Path(options.pop("out")).expanduser()
+    if "method" in options:
+        options["method"] = _method(options["method"])
+    match options.get("initial", 1):
+        case str(name):
+            options["initial"] = base / Path(name).expanduser()
+        case list(designs) if all(isinstance(design, dict) for design in designs):
+            pass
+        case other if type(other) is not int or other < 1:
+            raise InputError(
+                "`run.initial` must be the name of one file of earlier results, the size of the "
+                f"initial design, or a list of designs, not {repr(other)[:100]}."
+            )
+    return options
+
+
+def _method(spec: object) -> Any:
+    """A method's name as it is, or the method that a table of name and options describes."""
+    options: dict[str, Any] = dict(spec) if isinstance(spec, dict) else {"name": spec}
+    name = options.pop("name", "bayes")
+    try:
+        kind: Any = methods.method_class(name)
+        if isinstance(options.get("options"), dict):
+            options |= options.pop("options")
+        known = [field.name for field in dataclasses.fields(kind) if field.init]
+        for key in (key for key in options if key not in known):
+            raise InputError(f"{name} has no option {key!r}. {near_miss(key, known)}".strip())
+        options = {key: tuple(v) if isinstance(v, list) else v for key, v in options.items()}
+        return kind(**options) if options else name
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`run.method`: {error}") from None

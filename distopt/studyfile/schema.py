@@ -1,0 +1,214 @@
+"""The keys of a study file, their types, and the wording of what is wrong with them."""
+
+import re
+import typing
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from distopt.errors import near_miss
+
+_SECONDS = {
+    unit: size
+    for units, size in (
+        ("s sec secs second seconds", 1),
+        ("m min mins minute minutes", 60),
+        ("h hr hrs hour hours", 3600),
+        ("d day days", 86400),
+    )
+    for unit in units.split()
+}
+_BYTES = {"b": 1} | {
+    letter + ending: base**power
+    for power, letter in enumerate("kmgt", 1)
+    for ending, base in (("b", 1000), ("ib", 1024), ("", 1024))
+}
+_AMOUNT = r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
+_SPELLINGS = {
+    "min": ("minimise", "minimize", "minimum"),
+    "max": ("maximise", "maximize", "maximum"),
+    "real": ("float", "continuous"),
+    "integer": ("int",),
+    "choice": ("categorical",),
+}
+# What people write for a key, where that is too unlike it to be found by spelling.
+_SYNONYMS = {
+    "min": ("low", "lower", "lb", "from", "bounds", "range"),
+    "max": ("high", "upper", "ub", "to"),
+    "choices": ("values", "options", "levels"),
+    "out": ("directory", "dir"),
+    "budget": ("trials", "evaluations", "n_trials"),
+    "simulator": ("solver", "model"),
+    "variables": ("parameters", "inputs"),
+    "command": ("cmd", "program"),
+}
+_EXPECTED = {
+    "string_type": "text in quotes",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "list_type": "a list in [brackets]",
+    "dict_type": "a table",
+    "model_type": "a table",
+}
+_SHOWN = 5
+
+
+def _amount(units: Mapping[str, int], examples: str) -> Callable[[Any], Any]:
+    def parse(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        text = value.strip().lower()[:100]
+        parts = re.findall(_AMOUNT, text)
+        if not re.fullmatch(f"(?:{_AMOUNT})+", text) or any(u not in units for _, u in parts):
+            raise ValueError(f"must be {examples}")
+        return sum(float(number) * units[unit] for number, unit in parts)
+
+    return parse
+
+
+def _word(value: Any) -> Any:
+    text = value.strip().lower() if isinstance(value, str) else value
+    return next((word for word, others in _SPELLINGS.items() if text in others), text)
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+parse_seconds = _amount(_SECONDS, 'a number of seconds, or text such as "90s" or "1h30m"')
+_parse_bytes = _amount(_BYTES, 'a number of bytes, or text such as "4GB" or "512MiB"')
+Seconds = Annotated[float, Field(gt=0), BeforeValidator(parse_seconds)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
+Positive = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
+Texts = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    def given(self) -> dict[str, Any]:
+        return {
+            key: getattr(self, key)
+            for key in type(self).model_fields
+            if key in self.model_fields_set
+        }
+
+
+class VariableTable(Table):
+    type: Annotated[Literal["real", "integer", "choice"], BeforeValidator(_word)] = "real"
+    min: float = 0
+    max: float = 0
+    step: float = 0
+    log: bool = False
+    periodic: bool = False
+    choices: list[Any] = []
+
+
+class SimulatorTable(Table):
+    """Keys without a type are checked by `Program`, which Python users meet too."""
+
+    python: str = ""
+    command: Any = None
+    files: Any = None
+    templates: Any = None
+    links: Any = None
+    delimiters: list[str] = []
+    stdin: str = ""
+    parameters: str = ""
+    results: str = ""
+    patterns: dict[str, Any] = {}
+    success: Any = None
+    infeasible: Any = None
+    dakota: Any = None
+    responses: list[str] = []
+    env: dict[str, Any] = {}
+    mpi: bool = False
+    keep: str = ""
+    timeout: Seconds = 1
+    cpus: Annotated[float, Field(ge=0)] = 1
+    gpus: Annotated[float, Field(ge=0)] = 0
+    memory: Annotated[float, Field(gt=0), BeforeValidator(_parse_bytes)] = 1
+    resources: dict[str, Annotated[float, Field(gt=0)]] = {}
+    version: Annotated[str, BeforeValidator(str)] = ""
+
+
+class RunTable(Table):
+    budget: Positive = 1
+    workers: Count = 1
+    batch: Positive = 1
+    method: Any = None
+    seed: Count = 0
+    initial: Any = None
+    retries: Count = 0
+    cache: str = ""
+    address: str = ""
+    sim_time: Any = None
+    time_limit: Seconds = 1
+    out: str = ""
+
+
+class StudyTable(Table):
+    """Defaults only make a key optional: `given` leaves them out, so the library's own apply."""
+
+    variables: dict[str, VariableTable]
+    objectives: dict[str, Annotated[Literal["min", "max"], BeforeValidator(_word)]]
+    simulator: SimulatorTable
+    constraints: dict[str, str] = {}
+    reference: dict[str, float] = {}
+    rules: Texts = []
+    noisy: bool = False
+    run: RunTable = RunTable()
+
+
+_HOMES: dict[type[Table], str] = {
+    StudyTable: "at the top of the file, above the first [table]",
+    SimulatorTable: "under [simulator]",
+    RunTable: "under [run]",
+}
+
+
+def complaints(error: ValidationError) -> str:
+    """Each mistake on a line, with misspelt keys first, since they also cause missing ones."""
+    found = sorted(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+    lines = [_complaint(one) for one in found[:_SHOWN]]
+    return "\n".join(lines + [f"There are {len(found) - _SHOWN} more."] * (len(found) > _SHOWN))
+
+
+def _complaint(error: Mapping[str, Any]) -> str:
+    place, kind = error["loc"], error["type"]
+    key = ".".join(map(str, place))
+    if kind == "missing":
+        return f"The table [{key}] is missing."
+    table = _table_at(place[:-1])
+    homes = [home for other, home in _HOMES.items() if place[-1] in other.model_fields]
+    if homes and len(place) > 1 and (kind == "extra_forbidden" or table is None):
+        return f"`{key}` is in the wrong place: `{place[-1]}` belongs {homes[0]}."
+    if kind == "extra_forbidden" and table:
+        if homes:
+            return f"`{key}` belongs {homes[0]}."
+        meant = [k for k in table.model_fields if str(place[-1]).lower() in _SYNONYMS.get(k, ())]
+        hint = near_miss(meant[0] if meant else place[-1], table.model_fields)
+        return f"There is no key `{key}`. {hint}"
+    expected = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if kind in _EXPECTED:
+        expected = f"must be {_EXPECTED[kind]}"
+    if len(place) == 2 and place[0] == "variables":
+        expected = 'must be like { min = 0, max = 1 } or { choices = ["a", "b"] }'
+    elif len(place) == 2 and place[0] == "constraints":
+        expected = 'must be a limit in quotes, such as "<= 250"'
+    return f"`{key}` {expected}, not {repr(error['input'])[:100]}."
+
+
+def _table_at(place: tuple[Any, ...]) -> type[Table] | None:
+    """The table with fixed keys at this place, or None where the user chooses the keys."""
+    kind: Any = StudyTable
+    for key in place:
+        fields = getattr(kind, "model_fields", None)
+        kind = fields[key].annotation if fields else (*typing.get_args(kind),)[-1]
+    return kind if hasattr(kind, "model_fields") else None

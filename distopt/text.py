@@ -15,6 +15,24 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
 
 
+def clipped(text: str, width: int) -> str:
+    """`text` on one line of at most `width` characters."""
+    text = " ".join(text.split())
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def shown(value: object, digits: int = 5) -> str:
+    """A value for people to read: a number rounded to `digits`, and nothing for None or NaN."""
+    if isinstance(value, float):
+        whole = 10**digits <= abs(value) < 1e9
+        return "" if value != value else f"{value:.0f}" if whole else f"{value + 0.0:.{digits}g}"
+    return "" if value is None else printable(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def duration(seconds: float) -> str:
     """A length of time in the one unit that suits it."""
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):

@@ -1,0 +1,1 @@
+"""distopt inside Optuna and gest-api programs, and pymoo problems inside distopt."""

@@ -13,7 +13,11 @@ from distopt.trials import Outcome, Record, Trial, Verdict
 DEATHS = 3
 _LOSSES_IN_A_ROW = 20
 # Failures that all look alike, with no success yet, after which the set-up is taken to be broken.
-_SAME_BUG = re.compile(
+_SAME_BUG = 5
+_SAME_FAILURE = 64
+_IMPROBABLE = 1e-3
+_SHORTEST_STREAK = 3
+_BUG = re.compile(
     rf"^({UNUSABLE}|wrote no |.*command not found$|(Name|UnboundLocal|Type|Attribute|Key|Index|"
     r"Import|ModuleNotFound|Syntax|Indentation|FileNotFound|Permission|NotImplemented)Error\b).*",
     re.MULTILINE,

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from distopt.cli import results, run
+from distopt.cli import check, export, init, results, run
 from distopt.errors import DistoptError, InputError
 from distopt.text import printable
 
@@ -19,8 +19,11 @@ app = typer.Typer(
 )
 for command in (
     run.run,
+    init.init,
+    check.check,
     run.problems,
     results.front,
+    export.export,
 ):
     app.command()(command)
 

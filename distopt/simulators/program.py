@@ -44,6 +44,7 @@ class Program(Simulator):
     files: Paths = ()
     templates: Paths = ()
     links: Paths = ()
+    exclude: Sequence[str] = ()
     delimiters: Sequence[str] = ("{{", "}}")
     stdin: str | None = None
     parameters: str | None = None
@@ -162,8 +163,9 @@ class Program(Simulator):
                 ((name, source),) = snapshot.locate(path, base, "command").items()
                 sources.setdefault(name, source)
                 words[position] = words[position] if ".." not in words[position] else f"./{name}"
+        exclude = [self.exclude] if isinstance(self.exclude, str) else self.exclude
         skip = [path.resolve() for path in [*links.values(), *([study] if study else [])]]
-        files = snapshot.take(sources | decks, skip)
+        files = snapshot.take(sources | decks, skip, exclude)
         parameters = snapshot.inside(
             self.parameters or ("params.in" if self._dakota else "parameters.json"), "`parameters`"
         )

@@ -70,26 +70,31 @@ def _existing(entry: PathLike, base: Path, what: str) -> Path:
     return path
 
 
-def walk(sources: Mapping[str, Path], skip: Collection[Path] = ()) -> Iterator[tuple[str, Path]]:
-    """Every file and directory in `sources`, following links, but for the real paths in `skip`."""
+def walk(
+    sources: Mapping[str, Path], skip: Collection[Path] = (), exclude: Sequence[str] = ()
+) -> Iterator[tuple[str, Path]]:
+    """The `sources` and all within, following links, less real paths to `skip` and patterns."""
     for name, path in sources.items():
         yield name, path
         if path.is_dir():
+            above = (*skip, path.resolve())
             inner = {
                 str(PurePosixPath(name, child.name)): child
                 for child in sorted(path.iterdir())
-                if child.name not in _CLUTTER
-                and child.resolve() not in (*skip, path.resolve())
+                if not any(map(child.match, (*_CLUTTER, *exclude)))
+                and child.resolve() not in above
                 and not (child / _STUDY_FILE).exists()
             }
-            yield from walk(inner, (*skip, path.resolve()))
+            yield from walk(inner, above, exclude)
 
 
-def take(sources: Mapping[str, Path], skip: Collection[Path] = ()) -> dict[str, File | None]:
+def take(
+    sources: Mapping[str, Path], skip: Collection[Path], exclude: Sequence[str]
+) -> dict[str, File | None]:
     """The content of each file in `sources`, and None for each directory."""
     try:
         listed, size = {}, 0
-        for name, path in walk(sources, skip):
+        for name, path in walk(sources, skip, exclude):
             if not (path.is_dir() or path.is_file()):
                 raise InputError(
                     f"{path} is a broken link or a special file, and cannot be copied."

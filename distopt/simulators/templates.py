@@ -102,7 +102,9 @@ def _field(value: Any, width: int) -> str:
     if isinstance(value, float):
         texts = [f"{value:#.{digits}{kind}}" for kind in "fE" for digits in range(18)]
         texts = [re.sub(r"E\+?(-?)0*(?=\d)", r"E\1", text) for text in texts]
-        texts.sort(key=lambda text: (abs(float(text) - value), len(text), text.endswith(".")))
+        texts.sort(
+            key=lambda text: (abs(float(text) - value), "E" in text, text[-1] == ".", len(text))
+        )
         texts = [text for text in texts if abs(float(text) - value) <= 0.01 * abs(value)]
     for text in texts:
         if len(text) <= width:

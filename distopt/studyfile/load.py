@@ -26,7 +26,7 @@ _FOR_EVERY_SIMULATOR = ("timeout", "cpus", "gpus", "memory", "resources", "versi
 class Study:
     """Run it with `optimize(study.problem, study.simulator, **study.options)`.
 
-    `options` holds only what the file sets, with paths made absolute and `out` as `directory`.
+    `options` holds the `directory` and what the file sets, with paths made absolute.
     """
 
     path: Path
@@ -53,8 +53,8 @@ def load_study(path: str | os.PathLike[str]) -> Study:
         base = path.absolute().parent
         settings = content.simulator.given()
         options = {key: settings.pop(key) for key in _FOR_EVERY_SIMULATOR if key in settings}
-        options |= _run_options(content.run.given(), base)
-        return Study(path, problem, _simulator(settings, base), options)
+        options |= _run_options({"out": f"runs/{path.stem}"} | content.run.given(), base)
+        return Study(path, problem, _simulator(settings, base / path.name), options)
     except ValidationError as error:
         raise InputError(f"{path}: {schema.complaints(error)}") from None
     except InputError as error:
@@ -120,22 +120,23 @@ def _variable(name: str, table: schema.VariableTable) -> Variable:
         raise InputError(f"`variables.{name}`: {cause}") from None
 
 
-def _simulator(settings: dict[str, Any], base: Path) -> Any:
+def _simulator(settings: dict[str, Any], path: Path) -> Any:
     if ("command" in settings) == ("python" in settings):
         raise InputError(
             '[simulator] needs one of `command = ["solver", "deck.inp"]` and '
             '`python = "model.py:simulate"`.'
         )
     if "command" in settings:
-        return Program(**settings, base=base)
+        # Were it among the solver's files, a new budget would count as a new solver.
+        settings["exclude"] = [*settings.get("exclude", ()), path.name]
+        return Program(**settings, base=path.parent)
     for key in settings.keys() - {"python"}:
         raise InputError(f"`simulator.{key}` goes with `command`, and not with `python`.")
-    return load_callable(settings["python"], base)
+    return load_callable(settings["python"], path.parent)
 
 
 def _run_options(options: dict[str, Any], base: Path) -> dict[str, Any]:
-    if "out" in options:
-        options["directory"] = base / Path(options.pop("out")).expanduser()
+    options["directory"] = base / Path(options.pop("out")).expanduser()
     if "method" in options:
         options["method"] = _method(options["method"])
     match options.get("initial", 1):

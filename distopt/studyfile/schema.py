@@ -1,30 +1,14 @@
 """The keys of a study file, their types, and the wording of what is wrong with them."""
 
-import re
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError
 
 from distopt.errors import near_miss
+from distopt.text import seconds_of
 
-_SECONDS = {
-    unit: size
-    for units, size in (
-        ("s sec secs second seconds", 1),
-        ("m min mins minute minutes", 60),
-        ("h hr hrs hour hours", 3600),
-        ("d day days", 86400),
-    )
-    for unit in units.split()
-}
-_BYTES = {"b": 1} | {
-    letter + ending: base**power
-    for power, letter in enumerate("kmgt", 1)
-    for ending, base in (("b", 1000), ("ib", 1024), ("", 1024))
-}
-_AMOUNT = r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
 _SPELLINGS = {
     "min": ("minimise", "minimize", "minimum"),
     "max": ("maximise", "maximize", "maximum"),
@@ -51,21 +35,10 @@ _EXPECTED = {
     "list_type": "a list in [brackets]",
     "dict_type": "a table",
     "model_type": "a table",
+    "byte_size": 'bytes, or like "4GB"',
+    "byte_size_unit": 'bytes, or like "4GB"',
 }
 _SHOWN = 5
-
-
-def _amount(units: Mapping[str, int], examples: str) -> Callable[[Any], Any]:
-    def parse(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        text = value.strip().lower()[:100]
-        parts = re.findall(_AMOUNT, text)
-        if not re.fullmatch(f"(?:{_AMOUNT})+", text) or any(u not in units for _, u in parts):
-            raise ValueError(f"must be {examples}")
-        return sum(float(number) * units[unit] for number, unit in parts)
-
-    return parse
 
 
 def _word(value: Any) -> Any:
@@ -81,9 +54,13 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-parse_seconds = _amount(_SECONDS, 'a number of seconds, or text such as "90s" or "1h30m"')
-_parse_bytes = _amount(_BYTES, 'a number of bytes, or text such as "4GB" or "512MiB"')
-Seconds = Annotated[float, Field(gt=0), BeforeValidator(parse_seconds)]
+def _workers(value: Any) -> Any:
+    if value != "all" and (type(_whole(value)) is not int or value < 0):
+        raise ValueError('must be a whole number from 0, or "all"')
+    return _whole(value)
+
+
+Seconds = Annotated[float, Field(gt=0), BeforeValidator(lambda value: seconds_of(value, "It"))]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
 Texts = Annotated[list[str], BeforeValidator(_listed)]
@@ -118,6 +95,7 @@ class SimulatorTable(Table):
     files: Any = None
     templates: Any = None
     links: Any = None
+    exclude: Texts = []
     delimiters: list[str] = []
     stdin: str = ""
     parameters: str = ""
@@ -133,14 +111,14 @@ class SimulatorTable(Table):
     timeout: Seconds = 1
     cpus: Annotated[float, Field(ge=0)] = 1
     gpus: Annotated[float, Field(ge=0)] = 0
-    memory: Annotated[float, Field(gt=0), BeforeValidator(_parse_bytes)] = 1
+    memory: ByteSize = ByteSize(0)
     resources: dict[str, Annotated[float, Field(gt=0)]] = {}
     version: Annotated[str, BeforeValidator(str)] = ""
 
 
 class RunTable(Table):
     budget: Positive = 1
-    workers: Count = 1
+    workers: Annotated[Any, BeforeValidator(_workers)] = 1
     batch: Positive = 1
     method: Any = None
     seed: Count = 0
@@ -148,6 +126,7 @@ class RunTable(Table):
     retries: Count = 0
     cache: str = ""
     address: str = ""
+    wait_for_nodes: Seconds = 1
     sim_time: Any = None
     time_limit: Seconds = 1
     out: str = ""
@@ -196,6 +175,8 @@ def _complaint(error: Mapping[str, Any]) -> str:
         hint = near_miss(meant[0] if meant else place[-1], table.model_fields)
         return f"There is no key `{key}`. {hint}"
     expected = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if expected.startswith("It "):
+        return f"`{key}`{expected[2:]}"
     if kind in _EXPECTED:
         expected = f"must be {_EXPECTED[kind]}"
     if len(place) == 2 and place[0] == "variables":

@@ -230,7 +230,8 @@ def test_a_snapshot_is_limited_and_leaves_out_studies_and_loops(home, prepare):
     (home / "runs" / "old").mkdir(parents=True)
     (home / "runs" / "old" / "study.sqlite").touch()
     (home / "runs" / "loop").symlink_to(home)
-    assert set(prepare(files=".").files) == {".", "runs", "solve.sh"}
+    (home / "job.odb").touch()
+    assert set(prepare(files=".", exclude="*.odb").files) == {".", "runs", "solve.sh"}
     with (home / "mesh").open("wb") as file:
         file.truncate(snapshot.MAX_BYTES + 1)
     with pytest.raises(do.InputError, match=r"limit of 512 MiB.*`links`"):

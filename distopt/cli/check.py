@@ -1,0 +1,62 @@
+"""The command that tries a study's set-up on one design."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any
+
+import typer
+
+from distopt.cli.output import AsJson, print_json
+from distopt.cli.target import TargetName, find_target
+from distopt.errors import DistoptError
+from distopt.text import duration, printable
+
+_OUTPUTS_SHOWN = 40
+
+
+def check(
+    target: TargetName,
+    values: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="In place of the middle of its range."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run one design here, and show what the solver was given, said and gave back."""
+    from distopt.studyfile.rehearsal import rehearse
+
+    with redirect_stdout(sys.stderr):
+        study = find_target(target)
+        try:
+            seen = rehearse(study.problem, study.simulator, study.options, values or [])
+        except KeyboardInterrupt:
+            raise SystemExit("Interrupted.") from None
+    if as_json:
+        print_json(seen)
+    else:
+        print(printable("\n\n".join(_sections(seen))))
+    if seen["status"] in ("failed", "broken"):
+        other = " If the design is to blame, try another with --set NAME=VALUE."
+        raise DistoptError(seen["reason"].rstrip(".") + "." + other * (seen["status"] == "failed"))
+
+
+def _sections(seen: dict[str, Any]) -> list[str]:
+    outputs = [f"{name} = {value!r}"[:200] for name, value in seen["outputs"].items()]
+    if len(outputs) > _OUTPUTS_SHOWN:
+        outputs[_OUTPUTS_SHOWN:] = [f"... and {len(outputs) - _OUTPUTS_SHOWN} more"]
+    parts = {
+        "Earlier results": "\n".join(seen["earlier"]),
+        "Design": "\n".join(f"{name} = {value!r}" for name, value in seen["design"].items()),
+        "Directory": seen["directory"],
+        "Command": seen["command"],
+        **{f"Filled in {name}": text for name, text in seen["decks"].items()},
+        "Solver's output": seen["log"],
+        "Outputs read": "\n".join(outputs),
+    }
+    sections = [
+        "\n".join([f"{title}:", *(f"  {line}".rstrip() for line in text.splitlines())])
+        for title, text in parts.items()
+        if text
+    ]
+    why = f" ({seen['reason']})" if seen["status"] in ("violated", "infeasible") else ""
+    return [*sections, f"Status: {seen['status']}{why}, after {duration(seen['seconds'])}."]

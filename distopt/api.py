@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
+from distopt.analysis import accounting
 from distopt.costs import costs_of
 from distopt.driver import opening
 from distopt.driver.loop import INTERRUPTED, TIME_LIMIT, Driver
@@ -84,7 +85,7 @@ def optimize(
         version: stands for the simulator's code and files when deciding if it has changed.
         carry_over: keep the stored results although the study has changed.
         retry_failed: run the stored `failed` trials again.
-        sim_time: a simulated duration for each run.
+        sim_time: a simulated duration for each run; docs/runtime.md lists the kinds.
         clock: "virtual" simulates the workers and the waiting, in this process.
     """
     began = time.monotonic()
@@ -100,7 +101,7 @@ def optimize(
         retries=retries,
         timeout=simulator.timeout if timeout is None else seconds_of(timeout, "`timeout`"),
         time_limit=None if time_limit is None else seconds_of(time_limit, "`time_limit`"),
-        costs=None if sim_time is None else costs_of(sim_time, optimizer.seed),
+        costs=None if sim_time is None else costs_of(sim_time, optimizer.seed, problem),
         stop=stop if isinstance(stop, Sequence) else [stop] if stop is not None else [],
         callback=callback,
     )
@@ -149,7 +150,8 @@ def optimize(
             display.notify(f"The time limit leaves no room for another run. {advice}")
         result = store.result()
         if progress:
-            display.notify(result.summary())
+            assert result.ledger is not None
+            display.notify(f"{result.summary()}\n{accounting.of(result.records, result.ledger)}")
         return result
 
 

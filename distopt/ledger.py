@@ -33,6 +33,7 @@ class Sitting:
     fit_seconds: float = 0.0
     held_seconds: float = 0.0  # The part of those two during which a free worker waited.
     rounds: list[int] = field(default_factory=list)  # Sizes of the synchronous rounds.
+    virtual: bool = False  # Whether it ran on the virtual clock.
     stopped: str = ""  # Why it ended; empty while it runs, or if it was killed.
 
 

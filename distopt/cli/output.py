@@ -37,7 +37,9 @@ def print_rows(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None 
 
 
 def print_front(result: "Result", *, as_json: bool) -> None:
-    problem, rows = result.problem, result.front.to_pylist()
+    from distopt.analysis import accounting
+
+    problem, rows, ledger = result.problem, result.front.to_pylist(), result.ledger
     if as_json:
         print_json(
             {
@@ -46,6 +48,7 @@ def print_front(result: "Result", *, as_json: bool) -> None:
                 "counts": result.counts,
                 "hypervolume": result.hypervolume,
                 "reference": result.reference,
+                "accounting": ledger and accounting.of(result.records, ledger).as_dict(),
                 "front": rows,
             }
         )

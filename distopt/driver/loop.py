@@ -54,7 +54,7 @@ class Driver:
         self._cache = cache
         self.interrupts = Interrupts()
         self._offset = store.clock()
-        self._sitting = Sitting(time.time(), self._offset, self._offset)
+        self._sitting = Sitting(time.time(), self._offset, self._offset, virtual=executor.virtual)
         store.follow(self._sitting)
 
         records = [*optimizer.records, *untold]
@@ -74,7 +74,7 @@ class Driver:
         self._disk_down_since: float | None = None
         self._overdue: set[int] = set()
         self._upkeep_at = time.monotonic()
-        self._ready = 0
+        self._ready = executor.workers
 
     def run(self) -> str:
         """Returns why the study stopped. Whatever is raised, finished results are stored first."""
@@ -101,6 +101,7 @@ class Driver:
                 return reason
             if self._executor.now() >= limit and not self._disk_down_since:
                 return TIME_LIMIT
+            self._tick()
             self._progress.update(self._snapshot)
             self._upkeep()
             with self.interrupts.urgent(self._executor.in_process):

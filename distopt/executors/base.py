@@ -47,6 +47,7 @@ class Executor(ABC):
     in_process: ClassVar[bool] = True
     # True if a fit is over when `submit_fit` returns, so that awaiting it costs nothing.
     fits_at_once: ClassVar[bool] = False
+    virtual: ClassVar[bool] = False
 
     def __init__(self) -> None:
         self._epoch = time.monotonic()

@@ -18,8 +18,11 @@ from distopt.simulators.base import Job, Simulator
 class VirtualExecutor(Executor):
     """Computes each simulation and fit at once, and reveals it when it would have finished.
 
-    The algorithm is charged the time that `cpu_clock` measures.
+    The algorithm is charged the time that `cpu_clock` measures. As on Ray, workers with nothing
+    left to do are let go. Storing results and sending jobs take no time.
     """
+
+    virtual = True
 
     def __init__(
         self,
@@ -31,7 +34,7 @@ class VirtualExecutor(Executor):
         evaluate.start(simulator, 1)
         self._simulator = simulator
         self._optimizer = optimizer
-        self._workers = workers
+        self._workers = self._needed = workers
         self._cpu_clock = cpu_clock
         self._time = 0.0
         self._idle = list(range(workers))
@@ -49,7 +52,10 @@ class VirtualExecutor(Executor):
 
     @property
     def workers(self) -> int:
-        return self._workers
+        return min(self._workers, max(self._needed, self._workers - len(self._idle)))
+
+    def need(self, trials: int) -> None:
+        self._needed = trials
 
     def submit(self, job: Job) -> None:
         self._jobs.append(job)
@@ -73,7 +79,7 @@ class VirtualExecutor(Executor):
         return events
 
     def _feed(self) -> None:
-        while self._jobs and self._idle:
+        while self._jobs and self._workers - len(self._idle) < self.workers:
             job, worker = self._jobs.popleft(), heapq.heappop(self._idle)
             outcome, seconds = evaluate.evaluate(self._simulator, self._optimizer.problem, job)
             outcome, seconds = evaluate.with_cost(job, outcome, seconds)

@@ -1,0 +1,114 @@
+"""Where a study's time went: simulation, the algorithm, and waiting."""
+
+import bisect
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from distopt.ledger import Attempt, Ledger, Sitting
+from distopt.text import counted, duration
+from distopt.trials import Record
+
+
+@dataclass(frozen=True)
+class Accounting:
+    """Times are in seconds, summed over every run of the driver. Shares are None until known."""
+
+    wall_seconds: float
+    effective_seconds: float  # T_eff
+    simulation_seconds: float  # Summed over workers and attempts, retried and lost ones too.
+    mean_simulation_seconds: float  # T_sim
+    algorithm_seconds: float  # T_alg: proposing and fitting.
+    held_seconds: float  # The part of it during which a free worker waited.
+    idle_seconds: float  # Summed over the workers that were ready.
+    workers: int  # N_sim: the most that were ready at once.
+    utilisation: float | None  # The share of the ready workers' time that was simulation.
+    busy: float | None  # The share of all `workers` between the first dispatch and the last.
+    cache_hits: int
+    saved_seconds: float  # What the cache hits took when they were run.
+    virtual: bool  # Whether any of this time passed on the virtual clock.
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        used = "" if self.utilisation is None else f", utilisation {self.utilisation:.0%}"
+        saved = f" Cache hits: {self.cache_hits}, which saved {duration(self.saved_seconds)}."
+        return (
+            f"{'Virtual' if self.virtual else 'Wall'} time {duration(self.wall_seconds)} "
+            f"(T_eff {duration(self.effective_seconds)}) on {counted(self.workers, 'worker')}"
+            f"{used}.\n"
+            f"Simulation {duration(self.simulation_seconds)}, idle {duration(self.idle_seconds)}, "
+            f"algorithm {duration(self.algorithm_seconds)} ({duration(self.held_seconds)} of it "
+            f"held workers up).{saved * bool(self.cache_hits)}"
+        )
+
+
+def simulation_rounds(sizes: Iterable[int], workers: int) -> int:
+    """R, the sum of ceil(n_k / N_sim) over batches of these `sizes`."""
+    return sum(-(-int(size) // workers) for size in sizes)
+
+
+def effective_runtime(
+    sim_time: float, sizes: Iterable[int], workers: int, algorithm_seconds: float
+) -> float:
+    """T_eff = T_sim sum ceil(n_k / N_sim) + T_alg (Heese and Bortz, arXiv:2008.12005)."""
+    return sim_time * simulation_rounds(sizes, workers) + algorithm_seconds
+
+
+def of(records: Sequence[Record], ledger: Ledger) -> Accounting:
+    """The accounting of a finished or running study.
+
+    T_eff charges a cache hit like any other trial, and takes an asynchronous run as one batch.
+    """
+    sittings = ledger.sittings
+    own = [record for record in records if record.source != "imported"] if sittings else []
+    hits = [record.seconds or 0.0 for record in own if record.source == "cache"]
+    mean = statistics.fmean([record.seconds or 0.0 for record in own] or [0.0])
+    starts = [sitting.started for sitting in sittings]
+
+    def sitting_at(time: float | None) -> int:
+        return max(0, bisect.bisect_right(starts, time or 0.0) - 1)
+
+    trials = Counter(sitting_at(record.started) for record in own)
+    spans: list[list[tuple[float, float]]] = [[] for _ in sittings]
+    for attempt in ledger.attempts if sittings else ():
+        number = sitting_at(attempt.started)
+        spans[number].append(_span(attempt, sittings[number]))
+
+    effective = simulated = filled = window = 0.0
+    for number, (sitting, runs) in enumerate(zip(sittings, spans, strict=True)):
+        workers = max(1, sitting.workers)
+        algorithm = sitting.propose_seconds + sitting.fit_seconds
+        effective += effective_runtime(mean, sitting.rounds or [trials[number]], workers, algorithm)
+        # Attempts without an end may have been queued rather than running.
+        simulated += min(sum(end - start for start, end in runs), sitting.worker_seconds)
+        if runs:
+            first, last = min(runs)[0], max(runs)[0]
+            filled += sum(min(end, last) - start for start, end in runs)
+            window += workers * (last - first)
+    ready = sum(sitting.worker_seconds for sitting in sittings)
+    return Accounting(
+        wall_seconds=sum(sitting.finished - sitting.started for sitting in sittings),
+        effective_seconds=effective,
+        simulation_seconds=simulated,
+        mean_simulation_seconds=mean,
+        algorithm_seconds=sum(s.propose_seconds + s.fit_seconds for s in sittings),
+        held_seconds=sum(sitting.held_seconds for sitting in sittings),
+        idle_seconds=max(0.0, ready - simulated),
+        workers=max((sitting.workers for sitting in sittings), default=0),
+        utilisation=min(1.0, simulated / ready) if ready else None,
+        busy=min(1.0, filled / window) if window else None,
+        cache_hits=len(hits),
+        saved_seconds=sum(hits),
+        virtual=any(sitting.virtual for sitting in sittings),
+    )
+
+
+def _span(attempt: Attempt, sitting: Sitting) -> tuple[float, float]:
+    """When the simulator worked. An attempt without an end lasts until that of its sitting."""
+    if attempt.seconds is None:
+        return attempt.started, max(attempt.started, sitting.finished)
+    return attempt.started, attempt.started + attempt.seconds

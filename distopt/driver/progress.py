@@ -61,7 +61,7 @@ class Progress:
         elif self._shown:
             self._write(printable(message))
 
-    def update(self, snapshot: Callable[[], Snapshot], *, last: bool = False) -> None:
+    def update(self, snapshot: Callable[[], Snapshot | str], *, last: bool = False) -> None:
         before = time.monotonic()
         if not self._shown or (before < self._due and not last):
             return

@@ -4,6 +4,7 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Protocol
 
 from distopt.problem import Problem
@@ -25,12 +26,12 @@ class SharedCache:
 
     def __init__(
         self,
-        name: str,
+        name: str | Path,
         fingerprint: Mapping[str, str],
         problem: Problem,
         notify: Callable[[str], None],
     ) -> None:
-        self._path = cache_path(name)
+        self._path = name if isinstance(name, Path) else cache_path(name)
         self._simulator = _digest(fingerprint)
         self.channel = f"{name}-{self._simulator}"
         self._outputs = set(problem.outputs)

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from distopt.errors import DistoptError, OutageError, SetupError
-from distopt.executors.evaluate import UNUSABLE
-from distopt.trials import Outcome, Record, Trial, Verdict
+from distopt.trials import UNUSABLE, Outcome, Record, Trial, Verdict
 
 DEATHS = 3
 _LOSSES_IN_A_ROW = 20
@@ -18,7 +17,7 @@ _SAME_FAILURE = 64
 _IMPROBABLE = 1e-3
 _SHORTEST_STREAK = 3
 _BUG = re.compile(
-    rf"^({UNUSABLE}|wrote no |.*command not found$|(Name|UnboundLocal|Type|Attribute|Key|Index|"
+    rf"^({UNUSABLE}|.*command not found$|(Name|UnboundLocal|Type|Attribute|Key|Index|"
     r"Import|ModuleNotFound|Syntax|Indentation|FileNotFound|Permission|NotImplemented)Error\b).*",
     re.MULTILINE,
 )

@@ -8,11 +8,9 @@ from dataclasses import replace
 from distopt.errors import Infeasible, InputError, SetupError
 from distopt.problem import Problem
 from distopt.simulators.base import Job, Simulator
-from distopt.trials import Outcome, Verdict, outcome_of
+from distopt.trials import UNUSABLE, Outcome, Verdict, outcome_of
 
 MAX_LOG = 20_000
-# Begins the reason of a run whose answer could not be used.
-UNUSABLE = "unusable answer: "
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 

@@ -1,0 +1,120 @@
+import importlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+import distopt as do
+from distopt.simulators.function import Function
+
+MODEL = """
+import functools, logging, math
+import numpy as np
+import helper
+LOAD = 2.0
+TABLE = np.array([1.0, 2.0])
+UNUSED = 1
+NAMES = {"a", "b", "c"}
+log, rng = logging.getLogger("model"), np.random.default_rng()
+
+@functools.cache
+def scale(factor=3):
+    return factor
+
+class Beam:
+    width = 4
+    def __init__(self):
+        self.depth = 5
+    def area(self):
+        return self.width * self.depth
+beam = Beam()
+
+def simulate(x):
+    "The model."
+    import late
+    log.info(rng.random())
+    total = LOAD * TABLE[0] * scale() * beam.area() * helper.stiffness(x["x"]) * late.FACTOR
+    return {"f": round(math.sin(total), ndigits=6) + len(NAMES)}
+"""
+FILES = {
+    "model.py": MODEL,
+    "helper.py": "E = 70\nSPARE = 8\ndef stiffness(x):\n    return E * x\n",
+    "late.py": "FACTOR = 9\n",
+}
+
+
+@pytest.fixture
+def fingerprint(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def fingerprint(old="", new=""):
+        for name, text in FILES.items():
+            (tmp_path / name).write_text(text.replace(old, new))
+        importlib.invalidate_caches()
+        try:
+            return Function(importlib.import_module("model").simulate).fingerprint()
+        finally:
+            del sys.modules["model"], sys.modules["helper"]
+
+    return fingerprint
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "part"),
+    [
+        ("LOAD = 2.0", "LOAD = 2.5", "LOAD"),
+        ("[1.0, 2.0]", "[1.0, 3.0]", "TABLE"),
+        ("factor=3", "factor=4", "scale"),
+        ("width = 4", "width = 6", "Beam.width"),
+        ("self.width * self.depth", "self.width + self.depth", "area"),
+        ("math.sin", "math.cos", "simulate"),
+        ("E = 70", "E = 210", "E"),
+        ("FACTOR = 9", "FACTOR = 1", "module late"),
+    ],
+)
+def test_whatever_changes_the_results_is_named(fingerprint, old, new, part):
+    before, after = fingerprint(), fingerprint(old, new)
+    assert [name for name in before if before[name] != after[name]] == [part]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"The model."', '"Other words."  # A comment.'),
+        ("import helper", "import helper\n\n\n"),
+        ("UNUSED = 1", "UNUSED = 2"),
+        ("SPARE = 8", "SPARE = 7"),
+    ],
+)
+def test_what_cannot_change_the_results_is_ignored(fingerprint, old, new):
+    assert fingerprint() == fingerprint(old, new)
+
+
+def test_another_process_finds_the_same_fingerprint(fingerprint):
+    code = "from distopt.simulators.function import *; import model\n"
+    code += "print(Function(model.simulate).fingerprint())"
+    expected = f"{fingerprint()}\n"
+    environment = os.environ | {"PYTHONHASHSEED": "7"}
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+        == expected
+    )
+
+
+def test_a_closures_values_count_but_its_own_bookkeeping_does_not():
+    problem, calls = do.Problem({"x": do.Real(0, 1)}, {"f": "min"}), []
+
+    def run(load, budget):
+        def simulate(x):
+            calls.append(x)
+            return {"f": load * x["x"]}
+
+        options = {"method": "sobol", "workers": 0, "directory": "study", "progress": False}
+        return do.optimize(problem, simulate, budget=budget, **options)
+
+    run(1.0, 3)
+    assert len(run(1.0, 5).trials) == len(calls) == 5
+    with pytest.raises(do.InputError, match=r"simulator differs in load\."):
+        run(2.0, 7)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from distopt.cli import check, export, init, results, run
+from distopt.cli import check, export, init, results, run, runtime
 from distopt.errors import DistoptError, InputError
 from distopt.text import printable
 
@@ -22,8 +22,12 @@ for command in (
     init.init,
     check.check,
     run.problems,
+    results.status,
     results.front,
+    results.pick,
+    results.report,
     export.export,
+    runtime.runtime,
 ):
     app.command()(command)
 

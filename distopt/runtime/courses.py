@@ -1,0 +1,136 @@
+"""Runs on a common scale: one reference point, one best hypervolume, and a clock for each cell."""
+
+import bisect
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from distopt import pareto
+from distopt.analysis.accounting import simulation_rounds
+from distopt.arrays import Floats
+from distopt.history import History
+from distopt.runtime.breakeven import Effort
+from distopt.runtime.grid import Cell, Grid
+from distopt.runtime.subject import Subject
+from distopt.runtime.traces import Trace
+
+Traces = Mapping[tuple[Cell, int], Trace]  # By cell and seed. Cells may share a trace.
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """A level is a share of the way from `floor` to the `best` hypervolume for the seed."""
+
+    reference: Floats  # (m,) minimised; NaN if it is to be inferred and nothing is feasible
+    start: Floats  # (s, m) the front of the earlier results
+    floor: float
+    best: Mapping[int, float]
+    best_is_known: bool
+
+    @classmethod
+    def of(cls, subject: Subject, traces: Traces, known: float | None) -> Self:
+        earlier = History.of(subject.problem, subject.earlier)
+        start = earlier.y[earlier.front]
+        distinct = {id(trace): (seed, trace) for (_, seed), trace in traces.items()}.values()
+        fronts = [(seed, _front(np.vstack([start, trace.y]))) for seed, trace in distinct]
+        # A pilot keeps its own, so that the estimates continue the hypervolume that it reports.
+        reference = earlier.reference
+        if not subject.is_estimate:
+            y = _front(np.vstack([front for _, front in fronts]))
+            rows = np.arange(len(y))
+            none = np.empty((len(y), 0))
+            reference = History(subject.problem, rows, none, y, none, rows < 0).reference
+        best: dict[int, float] = {}
+        for seed, front in fronts:
+            best[seed] = max(best.get(seed, 0.0), pareto.hypervolume(front, reference))
+        if subject.is_estimate:  # Each seed has its own stand-in, and so its own best.
+            return cls(reference, start, earlier.hypervolume, best, False)
+        shared = dict.fromkeys(best, known or max(best.values()))
+        return cls(reference, start, 0.0, shared, known is not None)
+
+    def hypervolume(self, y: Floats) -> float:
+        return pareto.hypervolume(np.vstack([self.start, y]), self.reference)
+
+    def shares(self, trace: Trace, seed: int) -> Floats:
+        """(n,) the level after each trial."""
+        curve = pareto.hypervolume_curve(np.vstack([self.start, trace.y]), self.reference)
+        way = max(self.best[seed] - self.floor, 0.0) or math.inf
+        return np.asarray((curve[len(self.start) :] - self.floor).clip(0) / way)
+
+    def trials_to(self, trace: Trace, seed: int, level: float) -> int | None:
+        """The trials up to the end of the round that reaches the level; None for a miss."""
+        if self.best[seed] <= self.floor * (1 + 1e-9):
+            return None
+        goal = (self.floor + level * (self.best[seed] - self.floor)) * (1 - 1e-12)
+        counts = range(len(trace) + 1)
+        count = bisect.bisect_left(counts, goal, key=lambda k: self.hypervolume(trace.y[:k]))
+        if count > len(trace):
+            return None
+        return count and int(np.searchsorted(trace.round, trace.round[count - 1], side="right"))
+
+
+@dataclass(frozen=True)
+class Course:
+    """One seed of one cell."""
+
+    cell: Cell
+    seed: int
+    trace: Trace
+    ends: Floats  # (n,) when each trial ended
+    mean_sim_seconds: float
+    hypervolume: float
+    trials_to: Mapping[float, int | None]  # By level
+
+    def seconds(self, level: float) -> float:
+        """When the level was reached; infinite for a miss."""
+        count = self.trials_to[level]
+        return math.inf if count is None else float(self.ends[:count].max(initial=0.0))
+
+    def evaluations(self, level: float) -> float:
+        count = self.trials_to[level]
+        return math.inf if count is None else count
+
+    def effort(self, level: float) -> Effort:
+        """For a synchronous run."""
+        count = self.trials_to[level]
+        rounds = simulation_rounds(np.bincount(self.trace.round[:count]), self.cell.workers)
+        return Effort(rounds, float(self.trace.clock[:count].max(initial=0.0)), count is not None)
+
+
+def courses_of(
+    subject: Subject, grid: Grid, traces: Traces, yardstick: Yardstick
+) -> dict[Cell, list[Course]]:
+    """Every cell's runs, in the order of the seeds."""
+    sharing: dict[int, list[tuple[Cell, int]]] = {}
+    for key, trace in traces.items():
+        sharing.setdefault(id(trace), []).append(key)
+    found = {}
+    for keys in sharing.values():
+        trace, (first, seed) = traces[keys[0]], keys[0]
+        passed = {level: yardstick.trials_to(trace, seed, level) for level in grid.levels}
+        hypervolume = yardstick.hypervolume(trace.y)
+        durations = {cell.sim_time: trace.seconds for cell, _ in keys}
+        if first.batch:
+            trials = trace.trials(subject.problem.space)
+            bound = {name: grid.costs[name].bind(seed, subject.problem) for name in durations}
+            durations = {name: trace.durations(trials, costs) for name, costs in bound.items()}
+        for cell, _ in keys:
+            seconds = durations[cell.sim_time]
+            ends = trace.replay(seconds, cell.workers) if cell.batch else trace.clock
+            mean = float(seconds.sum()) / max(1, len(seconds))
+            found[cell, seed] = Course(cell, seed, trace, ends, mean, hypervolume, passed)
+    return {cell: [found[cell, seed] for seed in grid.seeds] for cell in grid.cells()}
+
+
+def quartiles(values: Sequence[float]) -> tuple[float, float, float]:
+    """The lower quartile, the median and the upper quartile, of values that may be infinite."""
+    ordered, last = sorted(values), len(values) - 1
+    median = (ordered[last // 2] + ordered[(last + 1) // 2]) / 2
+    return ordered[last // 4], median, ordered[last - last // 4]
+
+
+def _front(y: Floats) -> Floats:
+    return y[pareto.nondominated(y)]

@@ -1,0 +1,173 @@
+"""A comparison as an HTML page."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from distopt.plots import theme
+from distopt.plots.theme import Figure, axis, label
+from distopt.report.page import Block, Card, Facts, Page, Plot, Row, Section, Table, Text
+from distopt.runtime import advice, views
+from distopt.runtime.comparison import Comparison
+from distopt.runtime.grid import Cell
+from distopt.text import counted, duration
+
+_MOST_CURVES = 8
+_MOMENTS = 200
+_DASHES = ("dot", "dash", "dashdot", "longdash")
+
+
+def page_of(comparison: Comparison) -> Page:
+    workers, sim_time = views.focus(comparison)
+    level, cells = comparison.ranking(workers, sim_time)
+    blocks: list[Block] = [Text(comparison.recommendation, "lead")]
+    if comparison.subject.is_estimate:
+        plot = Card("Estimated hypervolume", [Plot(_outlook(comparison, cells[0]))])
+        blocks.append(Text(comparison.notes[0], "note"))
+        blocks.append(Section("Outlook", [Row([plot, _card(views.outlook(comparison))])]))
+    else:
+        blocks += _facts(comparison, cells[0], level)
+    progress = Card("Median run", [Plot(_progress(comparison, cells[:_MOST_CURVES]))])
+    blocks.append(Section("Time to quality", [Row([progress, _card(views.levels(comparison))])]))
+    scaling = []
+    if len(comparison.best) > 1:
+        scaling.append(Card(views.best(comparison)[0], [Plot(_map(comparison))]))
+    if curves := _speed_up(comparison, sim_time, level):
+        title = f"Speed-up to {advice.percent(level)}, with simulations of {sim_time}"
+        scaling.append(Card(title, [Plot(curves)]))
+    if scaling:
+        blocks.append(Section("Workers and costs", [Row(scaling)]))
+    if len(comparison.break_even):
+        blocks.append(Section("Break-even", [_card(views.break_even(comparison))]))
+    notes = [*comparison.notes, f"Every run is in {comparison.table_path.name}."]
+    blocks.append(Section("Basis", [Card("", [Text(note) for note in notes])]))
+    runs = counted(len(comparison.courses) * len(comparison.grid.seeds), "run")
+    return Page(f"Effective runtime of {comparison.name}", f"{runs} on a virtual clock", blocks)
+
+
+def _card(view: views.View) -> Card:
+    title, rows = view
+    return Card(title, [Table(list(rows[0]), [list(row.values()) for row in rows])])
+
+
+def _facts(comparison: Comparison, cell: Cell, level: float) -> list[Block]:
+    best = comparison.figures(cell, level)
+    if not np.isfinite(best["seconds"]):
+        return []
+    reached = f"{best['seeds'] - best['misses']} of {best['seeds']}"
+    facts = [
+        ("Method", cell.method, "asynchronous" if cell.batch is None else f"batch {cell.batch}"),
+        (f"Time to {advice.percent(level)}", duration(best["seconds"]), "median over seeds"),
+        ("Evaluations", f"{best['evaluations']:,.0f}", f"on {counted(cell.workers, 'worker')}"),
+        (
+            "Seeds that got there",
+            reached,
+            f"within {comparison.grid.budgets[cell.method]:,} trials",
+        ),
+    ]
+    return [Facts(facts)]
+
+
+def _colour(comparison: Comparison, method: str) -> str:
+    return theme.SERIES[list(comparison.grid.methods).index(method) % len(theme.SERIES)]
+
+
+def _progress(comparison: Comparison, cells: Sequence[Cell]) -> Figure:
+    ends = np.concatenate([c.ends for cell in cells for c in comparison.courses[cell]] + [[1e-3]])
+    first = np.sort(ends[ends > 0])[:2][-1]
+    times = np.geomspace(first / 1.5, ends.max() * 1.1, _MOMENTS)
+    unit, size = theme.time_unit(float(np.sqrt(first * ends.max())))
+    traces = []
+    for cell in cells:
+        curves = []
+        for course in comparison.courses[cell]:
+            trace = course.trace
+            last_of_round = np.searchsorted(trace.round, trace.round, side="right") - 1
+            told = np.maximum.accumulate(course.ends)[last_of_round]
+            shares = np.append(0, comparison.yardstick.shares(trace, course.seed))
+            curves.append(shares[np.searchsorted(told, times, side="right")])
+        sizes = [size for size in comparison.grid.batches[cell.method] if size]
+        dash = _DASHES[sizes.index(cell.batch) % len(_DASHES)] if cell.batch else "solid"
+        line = {"color": _colour(comparison, cell.method), "dash": dash, "shape": "hv"}
+        name = label(f"{cell.method} {views.schedule(cell.batch)}")
+        y = np.median(curves, axis=0)
+        traces.append({"x": times / size, "y": y, "mode": "lines", "name": name, "line": line})
+    level = comparison.grid.levels[-1]
+    rule = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
+    return theme.figure(
+        traces,
+        height=440,
+        xaxis=axis(f"time ({unit})", type="log", dtick="D2", exponentformat="none"),
+        yaxis=axis(f"share of {advice.best_words(comparison)}", tickformat=".0%", range=[0, 1.02]),
+        shapes=[rule | {"line": {"color": theme.GREY, "width": 1}}],
+        showlegend=True,
+    )
+
+
+def _outlook(comparison: Comparison, best: Cell) -> Figure:
+    rows = comparison.outlook.to_pylist()
+    unit, size = theme.time_unit(max(row["seconds"] for row in rows))
+    traces = []
+    for workers in comparison.grid.workers:
+        cell = vars(best) | {"workers": workers}
+        own = [row for row in rows if cell.items() <= row.items()]
+        y, low, high = (
+            np.array([comparison.yardstick.floor] + [row[f"hypervolume{end}"] for row in own])
+            for end in ("", "_low", "_high")
+        )
+        traces.append(
+            {"x": [0] + [row["seconds"] / size for row in own], "y": y, "mode": "lines+markers"}
+            | {"name": counted(workers, "worker")}
+            | {"text": ["now"] + [counted(row["trials"], "more trial") for row in own]}
+            | {"error_y": {"array": high - y, "arrayminus": y - low, "thickness": 1}}
+        )
+    titles = {"xaxis": axis(f"further time ({unit})"), "yaxis": axis("hypervolume")}
+    return theme.figure(traces, height=400, showlegend=True, **titles)
+
+
+def _map(comparison: Comparison) -> Figure:
+    grid, methods = comparison.grid, list(comparison.grid.methods)
+    rows, shape = comparison.best.to_pylist(), (len(grid.costs), len(grid.workers))
+    z = [methods.index(row["method"]) + 1 if row["method"] else 0 for row in rows]
+    text = ["<br>".join(map(label, views.winner(comparison, row))) for row in rows]
+    colours = [theme.GREY, *(_colour(comparison, method) for method in methods)]
+    scale = [[(i + end) / len(colours), c] for i, c in enumerate(colours) for end in (0, 1)]
+    cells: dict[str, Any] = {"type": "heatmap"}
+    cells |= {"z": np.reshape(z, shape), "text": np.reshape(text, shape)}
+    cells |= {"colorscale": scale, "zmin": -0.5, "zmax": len(colours) - 0.5, "showscale": False}
+    cells |= {"texttemplate": "%{text}", "textfont": {"color": "white"}, "hoverinfo": "text"}
+    return theme.figure(
+        [cells | {"xgap": 3, "ygap": 3}],
+        height=max(340, 90 + 44 * len(grid.costs)),
+        xaxis=_ticks("workers", grid.workers),
+        yaxis=_ticks("simulation time", list(grid.costs)),
+    )
+
+
+def _ticks(title: str, names: Sequence[object]) -> dict[str, Any]:
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name) for name in names]}
+    return axis(title, showgrid=False, **ticks)
+
+
+def _speed_up(comparison: Comparison, sim_time: str, level: float) -> Figure | None:
+    workers = comparison.grid.workers
+    lines: dict[tuple[str, bool], list[dict[str, Any]]] = {}
+    for row in comparison.speed_up.to_pylist():
+        if (row["sim_time"], row["level"]) == (sim_time, level) and row["speed_up"]:
+            lines.setdefault((row["method"], bool(row["batch"])), []).append(row)
+    if len(workers) < 2 or not lines:
+        return None
+    traces = [
+        {"x": [row["workers"] for row in rows], "y": [row["speed_up"] for row in rows]}
+        | {"text": [views.schedule(row["batch"]) for row in rows], "mode": "lines+markers"}
+        | {"name": label(f"{method} {'best batch' if batched else 'async'}")}
+        | {"line": {"color": _colour(comparison, method), "dash": "dot" if batched else "solid"}}
+        for (method, batched), rows in lines.items()
+    ]
+    ideal = {"x": workers, "y": [count / workers[0] for count in workers], "mode": "lines"}
+    return theme.figure(
+        [*traces, ideal | {"name": "ideal", "line": {"color": theme.GREY, "width": 1}}],
+        xaxis=axis("workers", type="log", tickvals=workers),
+        yaxis=axis(f"times as soon as on {counted(workers[0], 'worker')}", type="log", dtick="D2"),
+    )

@@ -1,0 +1,128 @@
+"""What a sweep optimises: a built-in problem, a stand-in for a pilot, or a real solver."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from distopt import problems
+from distopt.errors import InputError, near_miss
+from distopt.models.surrogate import Surrogate
+from distopt.problem import Problem
+from distopt.problems import Benchmark
+from distopt.result import Result
+from distopt.runtime.remembered import Remembered
+from distopt.runtime.standin import StandIn
+from distopt.simulators.base import Simulator
+from distopt.simulators.function import Function
+from distopt.store.cache_file import cache_path
+from distopt.store.reader import load
+from distopt.store.rows import FILE_NAME
+from distopt.text import seconds_of
+from distopt.trials import Record, Trial
+
+_FEWEST_FOR_PILOT = 5
+
+Source = Benchmark | Result | Problem
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`earlier` results are known to every run from its start, and cost nothing."""
+
+    problem: Problem
+    model: Simulator | Surrogate
+    fingerprint: Mapping[str, str]
+    benchmark: Benchmark | None = None
+    initial: int | Sequence[Mapping[str, Any]] | None = None
+    earlier: Sequence[Record] = field(default=(), repr=False)
+
+    @property
+    def is_estimate(self) -> bool:
+        return isinstance(self.model, Surrogate)
+
+    @property
+    def code(self) -> object:
+        """The part that a user may have written."""
+        model = self.model.solver if isinstance(self.model, Remembered) else self.model
+        return model.target if isinstance(model, Function) else None
+
+    def simulator(self, seed: int) -> Simulator:
+        return StandIn(self.model, seed) if isinstance(self.model, Surrogate) else self.model
+
+    def initial_designs(self, seed: int) -> int | Sequence[Mapping[str, Any]] | None:
+        if self.benchmark and self.initial is None:
+            return self.benchmark.initial_designs(seed)
+        return self.initial
+
+
+def source_of(target: object) -> tuple[Source, str]:
+    """What a sweep's first argument stands for, and its name."""
+    if isinstance(target, str) and target in problems.names():
+        target = problems.get(target)
+    elif isinstance(target, str | os.PathLike):
+        if not Path(target).expanduser().exists():
+            hint = near_miss(target, problems.names())
+            raise InputError(f"{str(target)!r} is neither a study nor a built-in problem. {hint}")
+        target = load(target)
+    if isinstance(target, Benchmark):
+        return target, target.name
+    if isinstance(target, Result):
+        return target, target.directory.absolute().name if target.directory else "pilot"
+    if isinstance(target, Problem):
+        return target, "study"
+    raise InputError(
+        "A sweep takes a built-in problem's name, a pilot study (its directory or Result), or a "
+        f"Problem with its simulator, not {target!r}."
+    )
+
+
+def holds_study(path: str | os.PathLike[str]) -> bool:
+    return (Path(path).expanduser() / FILE_NAME).is_file()
+
+
+def built_in(benchmark: Benchmark, initial: Any) -> Subject:
+    simulator = Function(benchmark.simulate)
+    start = _start(benchmark.problem, initial)
+    return Subject(benchmark.problem, simulator, simulator.fingerprint(), benchmark, **start)
+
+
+def pilot(result: Result) -> Subject:
+    history = result.history
+    worked = int(history.worked.sum())
+    if worked < _FEWEST_FOR_PILOT or not history.feasible.any():
+        raise InputError(
+            f"The pilot has {worked} trials with outputs, {history.feasible.sum()} of them "
+            f"feasible. A stand-in needs {_FEWEST_FOR_PILOT} and 1: run the study further."
+        )
+    return Subject(result.problem, StandIn.fit(history), {}, earlier=result.records)
+
+
+def real(
+    problem: Problem,
+    simulator: Any,
+    directory: Path,
+    *,
+    initial: Any,
+    cache: str | None,
+    version: str | None,
+    timeout: float | str | None,
+    cpus: float,
+) -> Subject:
+    solver = simulator if isinstance(simulator, Simulator) else Function(simulator)
+    limit = solver.timeout if timeout is None else seconds_of(timeout, "`timeout`")
+    solver = solver.prepare(problem, directory)
+    fingerprint = solver.fingerprint() if version is None else {"version": str(version)}
+    where = directory / "solved.sqlite" if cache is None else cache_path(cache)
+    model = Remembered(solver, problem, fingerprint, where, limit, cpus)
+    return Subject(problem, model, model.fingerprint(), **_start(problem, initial))
+
+
+def _start(problem: Problem, initial: Any) -> dict[str, Any]:
+    if initial is None or isinstance(initial, int | list | tuple):
+        return {"initial": initial}
+    from distopt.tables import read_results
+
+    rows = read_results(initial.trials if isinstance(initial, Result) else initial, problem).results
+    return {"earlier": [Record(Trial(i, x), outcome) for i, (x, outcome) in enumerate(rows)]}

@@ -1,0 +1,115 @@
+"""What one simulated run leaves behind, and how a synchronous one is timed again."""
+
+import heapq
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from distopt.arrays import Bools, Floats, Ints
+from distopt.costs import Costs
+from distopt.result import Result
+from distopt.space import Space
+from distopt.trials import Trial, Verdict
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A run's trials in the order in which the method was told of them.
+
+    A synchronous run chooses the same designs whatever its workers and costs. So it is made once,
+    with simulations that take no time, and its `clock` then shows the algorithm's time alone.
+    """
+
+    ids: Ints  # (n,)
+    x: Floats  # (n, d) in the unit cube
+    y: Floats  # (n, m) minimised; NaN unless feasible
+    worked: Bools  # (n,) the simulator gave outputs
+    round: Ints  # (n,) counted from 0; in an asynchronous run, each trial has its own
+    clock: Floats  # (n,) when the trial ended
+    seconds: Floats  # (n,) how long it took
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        assert result.ledger is not None
+        records = [record for record in result.records if record.source != "imported"]
+        sizes = result.ledger.sittings[0].rounds
+        if not result.ledger.batch:
+            records.sort(key=lambda record: record.finished or 0.0)
+            sizes = [1] * len(records)
+        ids = np.array([record.trial.id for record in records], dtype=np.int64)
+        history = result.history[np.searchsorted(result.history.ids, ids)]
+        return cls(
+            ids,
+            history.x,
+            history.feasible_y,
+            np.array([record.outcome.verdict == Verdict.OK for record in records], dtype=bool),
+            np.repeat(np.arange(len(sizes)), sizes),
+            np.array([record.finished for record in records], dtype=float),
+            np.array([record.seconds for record in records], dtype=float),
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def trials(self, space: Space) -> list[Trial]:
+        return list(map(Trial, self.ids.tolist(), space.decode(self.x)))
+
+    def durations(self, trials: list[Trial], costs: Costs) -> Floats:
+        """(n,) what each trial takes under these costs."""
+        pairs = np.array([costs(trial) for trial in trials]).reshape(-1, 2)
+        return np.where(self.worked, pairs[:, 0], pairs[:, 1])
+
+    def replay(self, durations: Floats, workers: int) -> Floats:
+        """(n,) when each trial of a synchronous run would end, each free worker taking the next."""
+        ends, simulated, number = [], 0.0, -1
+        for round_number, seconds in zip(self.round.tolist(), durations.tolist(), strict=True):
+            if round_number != number:
+                start, number, busy = simulated, round_number, list[float]()
+            end = (heapq.heappop(busy) if len(busy) == workers else start) + seconds
+            heapq.heappush(busy, end)
+            ends.append(end)
+            simulated = max(simulated, end)
+        return np.asarray(self.clock + ends)
+
+    def save(self, path: Path) -> None:
+        columns = {}
+        for name in (field.name for field in fields(self)):
+            array = getattr(self, name)
+            flat = pa.array(array.ravel())
+            wide = array.ndim == 2
+            columns[name] = (
+                pa.FixedSizeListArray.from_arrays(flat, array.shape[1]) if wide else flat
+            )
+        write_table(pa.table(columns), path)
+
+    @classmethod
+    def load(cls, path: Path) -> Self | None:
+        """None if there is no such file, or if it is damaged, so that the run is made again."""
+        try:
+            with pq.ParquetFile(path) as file:
+                table = file.read()
+            arrays = {field.name: table[field.name].combine_chunks() for field in fields(cls)}
+        except (OSError, pa.ArrowException, KeyError):
+            return None
+        return cls(**{name: _numbers(array) for name, array in arrays.items()})
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    """Replace the file in one step, so that an interrupt leaves none half written."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        pq.write_table(table, draft, compression="zstd")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _numbers(array: pa.Array) -> np.ndarray:
+    if pa.types.is_fixed_size_list(array.type):
+        return _numbers(array.flatten()).reshape(-1, array.type.list_size)
+    return np.asarray(array.to_numpy(zero_copy_only=False))

@@ -1,0 +1,94 @@
+"""A comparison's tables as people read them, in the terminal and on the page alike."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from distopt.runtime import advice
+from distopt.runtime.breakeven import brief
+from distopt.runtime.comparison import Comparison
+from distopt.text import counted, duration
+
+# A title, and rows of text by column.
+View = tuple[str, list[dict[str, str]]]
+
+
+def views(comparison: Comparison) -> list[View]:
+    """Those that have anything to say."""
+    found = [outlook(comparison), levels(comparison), best(comparison), break_even(comparison)]
+    return [view for view in found if view[1]]
+
+
+def focus(comparison: Comparison) -> tuple[int, str]:
+    """The workers and the cost that the recommendation is for."""
+    return comparison.grid.workers[-1], [*comparison.grid.costs][-1]
+
+
+def schedule(batch: int | None) -> str:
+    return "async" if batch is None else f"batch {batch}"
+
+
+def levels(comparison: Comparison) -> View:
+    workers, sim_time = focus(comparison)
+    rows = []
+    for cell in comparison.ranking(workers, sim_time)[1]:
+        for level in comparison.grid.levels:
+            figures = comparison.figures(cell, level)
+            rows.append(
+                {"method": cell.method, "schedule": schedule(cell.batch)}
+                | {"level": advice.percent(level), "time": _spread(figures, "seconds", duration)}
+                | {"evaluations": _spread(figures, "evaluations", "{:,.0f}".format)}
+                | {"misses": f"{figures['misses']} of {figures['seeds']}"}
+            )
+    setting = f"{counted(workers, 'worker')}, simulations of {sim_time}"
+    return f"Time to each share of {advice.best_words(comparison)}: {setting}", rows
+
+
+def outlook(comparison: Comparison) -> View:
+    sim_time = focus(comparison)[1]
+    rows = [
+        {"method": row["method"], "schedule": schedule(row["batch"])}
+        | {"workers": f"{row['workers']:,}", "more trials": f"{row['trials']:,}"}
+        | {"time": _spread(row, "seconds", duration)}
+        | {"hypervolume": _spread(row, "hypervolume", lambda v: advice.gain(comparison, v))}
+        for row in comparison.outlook.to_pylist()
+        if row["sim_time"] == sim_time
+    ]
+    return f"Estimate of what more trials would bring, with simulations of {sim_time}", rows
+
+
+def winner(comparison: Comparison, row: Mapping[str, Any]) -> list[str]:
+    """A row of the map, as its plan and its time."""
+    if row["method"] is None:
+        return ["all miss"]
+    lower = f" to {advice.percent(row['level'])}" * (row["level"] < comparison.grid.levels[-1])
+    return [f"{row['method']} {schedule(row['batch'])}", duration(row["seconds"]) + lower]
+
+
+def best(comparison: Comparison) -> View:
+    rows = {sim_time: {"simulation": sim_time} for sim_time in comparison.grid.costs}
+    for row in comparison.best.to_pylist():
+        rows[row["sim_time"]][counted(row["workers"], "worker")] = ", ".join(
+            winner(comparison, row)
+        )
+    title = f"The quickest to {advice.percent(comparison.grid.levels[-1])}"
+    return title, list(rows.values()) if len(comparison.best) > 1 else []
+
+
+def break_even(comparison: Comparison) -> View:
+    rows: dict[tuple[str, str, int], dict[str, str]] = {}
+    for row in comparison.break_even.to_pylist():
+        head = {"method": row["method"], "beats": row["rival"], "workers": f"{row['workers']:,}"}
+        words = row["words"]
+        if row["verdict"] == "above":
+            low, high = ("?" if row[end] is None else brief(row[end]) for end in ("low", "high"))
+            words += f" ({low} to {high})"
+        key = row["method"], row["rival"], row["workers"]
+        rows.setdefault(key, head)[f"to {advice.percent(row['level'])}"] = words
+    return "Break-even simulation times, in synchronous batches", list(rows.values())
+
+
+def _spread(row: Mapping[str, Any], name: str, show: Callable[[float], str]) -> str:
+    values = row[f"{name}_low"], row[name], row[f"{name}_high"]
+    low, median, high = ("missed" if value == math.inf else show(value) for value in values)
+    return median if low == high else f"{median} ({low} to {high})"

@@ -1,0 +1,1 @@
+"""The effective-runtime targets, each beside its measured figure."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -79,7 +80,7 @@ class Problem:
         if self.rules and not any(len(region.sample(self.space, n, rng)) for n in (1, 200)):
             raise InputError(
                 f"No design within the bounds and on the grid was found to meet the rules "
-                f"{self.rules}. Loosen a rule or widen a bound."
+                f"{textwrap.shorten(str(self.rules), 500)}. Loosen a rule or widen a bound."
             )
 
     def _check(self) -> None:

@@ -1,109 +1,112 @@
 """Finding designs that meet the rules, however thin the region that they leave."""
 
+import functools
+import math
+
 import numpy as np
 
 from distopt.arrays import Bools, Floats
+from distopt.repair import Repairer
 from distopt.space import Space
+from distopt.variables import Choice
 
-_NEWTON_STEPS = 30
-_GRID_STEPS = 24
-_DIFFERENCE = 1e-7
+_MAX_LISTED = 20_000_000  # numbers
+_MIXES = 4
+_repairer = functools.lru_cache(maxsize=8)(Repairer)
 
 
 def repair(space: Space, x: Floats, rng: np.random.Generator) -> tuple[Floats, Bools]:
     """The points (q, d) moved to nearby designs that meet the rules, and (q,) where that worked."""
     x = space.snap(x)
     legal = space.legal(x)
-    if legal.all():
-        return x, legal
-    named = np.array([any(name in rule.names for rule in space.rules) for name in space.names])
-    continuous, stepped = named & (space.levels == 0), named & (space.levels > 0)
-    todo = np.flatnonzero(~legal)
-    x[todo] = space.snap(_project(space, x[todo], named & ~space.categorical))
-    for step in range(_GRID_STEPS if stepped.any() else 0):
-        todo = todo[~space.legal(x[todo])]
-        if not len(todo):
-            break
-        if continuous.any() and step % 4 == 0:
-            x[todo] = space.snap(_project(space, x[todo], continuous))
-        else:
-            x[todo] = _best_neighbour(space, x[todo], np.flatnonzero(stepped), rng)
-    return x, space.legal(x)
+    if len(todo := np.flatnonzero(~legal)):
+        x[todo], legal[todo] = _repairer(space).repair(x[todo], rng)
+    return x, legal
 
 
 def sample(space: Space, count: int, rng: np.random.Generator) -> Floats:
     """Up to `count` random designs that meet the rules, uniform where rejection is affordable."""
     if not space.rules:
         return space.snap(rng.random((count, space.dimension)))
-    x = rng.random((max(8 * count, 512), space.dimension))
+    x = rng.random((max(2 * count, 256), space.dimension))
     legal = space.legal(x)
+    if count > legal.sum() > len(x) / 20:
+        more = rng.random((int(1.2 * len(x) * (count / legal.sum() - 1)) + 64, space.dimension))
+        x, legal = np.vstack([x, more]), np.append(legal, space.legal(more))
     if legal.sum() >= count:
         return space.snap(x[legal][:count])
-    repaired, worked = repair(space, x[~legal][: max(2 * count, 32)], rng)
-    edge = repaired[worked]
-    # Repairs land on the region's edge; points between them fill its inside.
-    share = np.where(space.categorical, 0.0, rng.random((len(edge), 1)))
-    between, worked = repair(space, edge + share * (rng.permutation(edge) - edge), rng)
-    return np.vstack([space.snap(x[legal]), np.where(worked[:, None], between, edge)])[:count]
-
-
-def _gaps(space: Space, x: Floats) -> Floats:
-    """(..., rules) at points (..., d) that need not lie on the grid."""
-    columns = space.columns(space.from_unit(x, rounded=False))
-    gaps = np.stack([rule.gap(columns) for rule in space.rules], axis=-1)
-    return np.where(np.isfinite(gaps), gaps, 0.0)
-
-
-def _project(space: Space, x: Floats, movable: Bools) -> Floats:
-    """Gauss-Newton steps onto the broken rules, moving only the `movable` columns."""
-    x = x.copy()
-    equality = np.array([rule.is_equality for rule in space.rules])
-    axes = np.eye(space.dimension)[movable]
-    # On a grid, the first and last values lie inside the cube.
-    ends = np.where(space.periodic, [[0.0], [1 - 1e-9]], [[0.0], [1.0]])
-    low, high = space.snap(ends)[:, movable]
-    todo = np.arange(len(x) if movable.any() else 0)
-    for _ in range(_NEWTON_STEPS):
-        if not len(todo):
+    repaired, worked = repair(space, x[~legal][: count + count // 4 + 16], rng)
+    uniform, edge = space.snap(x[legal]), repaired[worked]
+    found = _distinct(space, np.vstack([uniform, edge]))
+    if len(found) < count and (every := every_design(space)) is not None:
+        return every[rng.choice(len(every), min(count, len(every)), replace=False)]
+    for _ in range(_MIXES if len(found) > 1 else 0):
+        # Repairs land on the region's edge; points between them fill its inside.
+        a, b, c = found[rng.integers(len(found), size=(3, len(repaired)))]
+        shares = rng.dirichlet([1, 1, 1], len(repaired)).T[:, :, None]
+        # Some keep their place on the grid, or its outlying values would never come up.
+        kept = space.categorical | ((space.levels > 0) & (rng.random((len(a), 1)) < 0.3))
+        between, worked = repair(space, np.where(kept, a, (shares * [a, b, c]).sum(axis=0)), rng)
+        known, found = len(found), _distinct(space, np.vstack([uniform, between[worked], found]))
+        if len(found) >= count or len(found) < 1.1 * known:
             break
-        here = x[todo][:, movable]
-        gaps = _gaps(space, x[todo])
-        nudge = np.where(here > 0.5, -_DIFFERENCE, _DIFFERENCE)[:, :, None]
-        nudged = _gaps(space, x[todo, None, :] + nudge * axes)
-        slopes = ((nudged - gaps[:, None, :]) / nudge).swapaxes(1, 2)  # (q, rules, movable)
-        steepness = np.maximum(np.linalg.norm(slopes, axis=2), 1e-300)
-        # Aim just inside an inequality, so that it holds however the user rounds.
-        distance = np.clip(gaps, -1e3 * steepness, 1e3 * steepness) / steepness
-        distance += np.where(equality, 0.0, 1e-9)
-        active = equality | (distance > -1e-9)
-        distance *= active
-        slopes *= (active / steepness)[:, :, None]
-        move = _least_move(slopes, distance)
-        blocked = ((here <= low) & (move < 0)) | ((here >= high) & (move > 0))
-        move = _least_move(slopes * ~blocked[:, None, :], distance)
-        there = np.clip(here + np.clip(move, -0.5, 0.5), low, high)
-        x[np.ix_(todo, np.flatnonzero(movable))] = there
-        todo = todo[np.abs(there - here).max(axis=1) > 1e-13]
-    return x
+    return found[:count]
 
 
-def _least_move(slopes: Floats, distance: Floats) -> Floats:
-    normal = slopes @ slopes.swapaxes(1, 2) + 1e-10 * np.eye(slopes.shape[1])
-    return np.asarray(-(slopes * np.linalg.solve(normal, distance[:, :, None])).sum(axis=1))
+def _distinct(space: Space, x: Floats) -> Floats:
+    return x[list(dict(zip(space.keys(x), range(len(x)), strict=True)).values())]
 
 
-def _best_neighbour(
-    space: Space, x: Floats, columns: np.ndarray, rng: np.random.Generator
-) -> Floats:
-    """Each point moved, in one stepped variable, to where the rules are broken least."""
-    moves = np.eye(space.dimension)[columns] / space.levels[columns, None]
-    neighbours = x[:, None, :] + np.vstack([moves, -moves])
-    redrawn = space.categorical & (neighbours != x[:, None, :])
-    neighbours = space.snap(np.where(redrawn, rng.random(neighbours.shape), neighbours))
-    values = space.columns(space.from_unit(neighbours))
-    broken = np.stack([np.clip(rule.residual(values), 0, 1e300) for rule in space.rules], axis=-1)
-    # Rules have their own units, so each counts by its share of the worst neighbour's breach.
-    breach = (broken / np.maximum(broken.max(axis=1, keepdims=True), 1e-308)).sum(axis=-1)
-    breach[(neighbours == x[:, None, :]).all(axis=-1)] = np.inf
-    best = np.argmin(breach * rng.uniform(1, 1.3, breach.shape), axis=1)
-    return np.where(space.legal(x)[:, None], x, neighbours[np.arange(len(x)), best])
+@functools.lru_cache(maxsize=2)
+def every_design(space: Space) -> Floats | None:
+    """(n, d) all the designs that meet the rules, or None if they are too many to list.
+
+    Variables are fixed one at a time, each to those values that still let the linear rules be
+    met, so that a few designs are found even in a vast grid.
+    """
+    if not space.levels.all():
+        return None
+    slopes, limits = _linear_rules(space)
+    top = space.levels - 1
+    order = np.argsort(top, kind="stable")
+    # What each rule has to spare if the variables not yet fixed all go its way.
+    spare = (limits - np.minimum(slopes * top, 0).sum(axis=1))[None, :]
+    levels = np.zeros((1, 0))
+    for column in order:
+        slope = slopes[:, column]
+        spare = spare + np.minimum(slope * top[column], 0)
+        bound = spare / np.where(slope == 0, 1.0, slope)
+        first = np.ceil(np.max(bound, axis=1, where=slope < 0, initial=0))
+        last = np.floor(np.min(bound, axis=1, where=slope > 0, initial=top[column]))
+        counts = np.maximum(last - first + 1, 0)
+        if counts.sum() * (space.dimension + len(limits)) > _MAX_LISTED:
+            return None
+        parent = np.repeat(np.arange(len(levels)), counts.astype(int))
+        level = (first + counts - np.cumsum(counts))[parent] + np.arange(len(parent))
+        levels = np.column_stack([levels[parent], level])
+        spare = spare[parent] - level[:, None] * slope
+    low, step = _grid(space)
+    x = space.snap(space.to_unit(low + levels[:, np.argsort(order)] * step))
+    return x[space.legal(x)]
+
+
+def _grid(space: Space) -> tuple[Floats, Floats]:
+    """(d,) each variable's first value and step; a choice is its index."""
+    axes = [(0, 1) if isinstance(v, Choice) else (v.low, v.step) for v in space.variables.values()]
+    low, step = np.array(axes, dtype=float).T
+    return low, step
+
+
+def _linear_rules(space: Space) -> tuple[Floats, Floats]:
+    """Slopes (r, d) and limits (r,) with `slopes @ levels <= limits` for every legal design."""
+    low, step = _grid(space)
+    slopes, limits = [], []
+    for clause in (clause for rule in space.rules for clause in rule.clauses):
+        linear = clause.gap.linear() or {}
+        row = np.array([linear.get(name, 0.0) for name in space.names])
+        size = abs(linear.get("", 0)) + np.abs(row) @ (np.abs(low) + step * space.levels)
+        if row.any() and not row[space.categorical].any() and math.isfinite(size):
+            for sign in (1, -1) if clause.is_equality else (1,):
+                slopes.append(sign * row * step)
+                limits.append(1e-12 * size - sign * (linear.get("", 0) + row @ low))
+    return np.array(slopes).reshape(-1, space.dimension), np.array(limits)

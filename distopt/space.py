@@ -29,6 +29,8 @@ class Space:
         self.variables = dict(variables)
         self.names = list(variables)
         self.rules = [Rule(text, self.variables) for text in rules]
+        ruled = set().union(*(rule.names for rule in self.rules))
+        self.ruled = {name: i for i, name in enumerate(self.names) if name in ruled}
         self.dimension = len(variables)
         self.categorical = np.array([isinstance(v, Choice) for v in variables.values()])
         self.levels = np.array([v.levels for v in variables.values()], dtype=np.int64)
@@ -74,12 +76,15 @@ class Space:
 
     def numbers(self, designs: Sequence[Mapping[str, Any]]) -> Floats:
         """(q, d) in the user's units, with choices as indices and NaN for what is not known."""
-        columns = []
-        for name, variable in self.variables.items():
-            values = [design.get(name) for design in designs]
+        columns: list[Sequence[float]] = []
+        rows = [tuple(map(design.get, self.names)) for design in designs]
+        by_variable = zip(*rows, strict=True) if rows else [()] * self.dimension
+        for variable, values in zip(self.variables.values(), by_variable, strict=True):
             if isinstance(variable, Choice):
                 index: dict[Any, int] = {choice: i for i, choice in enumerate(variable.choices)}
                 columns.append([index.get(value, math.nan) for value in values])
+            elif {float, int}.issuperset(map(type, values)):
+                columns.append(values)
             else:
                 columns.append([v if isinstance(v, int | float) else math.nan for v in values])
         return np.array(columns, dtype=float).T
@@ -90,15 +95,18 @@ class Space:
 
     def decode(self, x: Floats) -> list[Design]:
         """The designs nearest to the points (q, d)."""
-        variables = self.variables.items()
-        return [
-            {name: v.typed(number) for (name, v), number in zip(variables, row, strict=True)}
-            for row in self.from_unit(x).tolist()
-        ]
+        rows = (self.from_unit(x) + 0.0).tolist()  # Adding zero turns -0.0 into 0.0.
+        designs = [dict(zip(self.names, row, strict=True)) for row in rows]
+        for name, variable in self.variables.items():
+            for design in designs if type(variable) is not Real else ():
+                design[name] = variable.typed(design[name])
+        return designs
 
-    def objections(self, designs: Sequence[Mapping[str, Any]]) -> list[str]:
+    def objections(
+        self, designs: Sequence[Mapping[str, Any]], numbers: Floats | None = None
+    ) -> list[str]:
         """For each design, why it is not in this space, or "" if it is."""
-        numbers = self.numbers(designs)
+        numbers = self.numbers(designs) if numbers is None else numbers
         slack = 1e-12 * (self._high - self._low)
         inside = (numbers >= self._low - slack) & (numbers <= self._high + slack)
         reasons = [""] * len(designs)
@@ -132,6 +140,10 @@ class Space:
             )
         return numbers
 
+    def stretch(self, numbers: Floats) -> Floats:
+        """(q, d) or (1, d) how far each value moves for a unit move in the cube."""
+        return self._width * (np.where(self._log, numbers, 1.0) if self._log.any() else [[1.0]])
+
     def confine(self, x: Floats) -> Floats:
         """The points wrapped or clipped into the cube, and not rounded."""
         if self.periodic.any():
@@ -144,16 +156,18 @@ class Space:
 
     def keys(self, x: Floats) -> list[bytes]:
         """One key for each point (q, d), equal for equal designs."""
-        return [row.tobytes() for row in np.rint(x * _RESOLUTION).astype(np.int64)]
+        whole = np.rint(x * _RESOLUTION).astype(np.int64, order="C")
+        keys: list[bytes] = whole.view(f"V{8 * self.dimension}").ravel().tolist()
+        return keys
 
     def columns(self, numbers: Floats) -> Columns:
         """The variables that rules name, as arrays of the user's values."""
         columns: dict[str, Any] = {}
-        for name in set().union(*(rule.names for rule in self.rules)):
-            column, variable = numbers[..., self.names.index(name)], self.variables[name]
+        for name, index in self.ruled.items():
+            column, variable = numbers[..., index], self.variables[name]
             if isinstance(variable, Choice):
-                index = np.minimum(np.rint(column).astype(int), variable.levels - 1)
-                column = np.array(variable.choices, dtype=object)[index]
+                chosen = np.minimum(np.rint(column).astype(int), variable.levels - 1)
+                column = np.array(variable.choices, dtype=object)[chosen]
             columns[name] = column
         return columns
 

@@ -11,7 +11,6 @@ from distopt.arrays import Floats, stream
 from distopt.methods.base import EXHAUSTED, Method, Proposal, Request, State
 
 _BLOCK = 1024
-_MAX_GRID_CELLS = 2e7
 
 
 @dataclass(frozen=True)
@@ -49,9 +48,8 @@ def space_filling(request: Request[Any], count: int, chosen: Floats | None = Non
     for tries in (2 * count, 8 * count + 64, 8 * count + 2000):
         if len(x) < count:
             x = extended(x, region.sample(space, tries, request.rng))
-    if len(x) < count and space.size * space.dimension <= _MAX_GRID_CELLS:
-        grid = space.grid()
-        x = extended(x, request.rng.permutation(grid[space.legal(grid)]))
+    if len(x) < count and (every := region.every_design(space)) is not None:
+        x = extended(x, request.rng.permutation(every))
     return x
 
 

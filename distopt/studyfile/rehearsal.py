@@ -48,7 +48,7 @@ def rehearse(
     status, reason = str(outcome.verdict), outcome.reason
     if outcome.verdict == Verdict.OK:
         status, reason = judge(outcome, problem)
-    seen = {
+    seen: dict[str, Any] = {
         "status": status if status not in (Verdict.DIED, Verdict.LOST) else "failed",
         "reason": reason,
         "seconds": seconds,

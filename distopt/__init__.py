@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from distopt import problems as problems
+    from distopt.analysis.screening import audit as audit
     from distopt.api import optimize as optimize
+    from distopt.compare import count_dominated as count_dominated
+    from distopt.compare import merge as merge
     from distopt.errors import DistoptError as DistoptError
     from distopt.errors import Infeasible as Infeasible
     from distopt.errors import InputError as InputError
@@ -18,9 +21,14 @@ if TYPE_CHECKING:
     from distopt.methods.sobol import Sobol as Sobol
     from distopt.optimizer import Optimizer as Optimizer
     from distopt.problem import Problem as Problem
+    from distopt.report.write import write_report as write_report
     from distopt.result import Result as Result
-    from distopt.store.reader import load as load
     from distopt.simulators.program import Program as Program
+    from distopt.stopping import FeasibleFound as FeasibleFound
+    from distopt.stopping import HypervolumeConstant as HypervolumeConstant
+    from distopt.stopping import HypervolumeReached as HypervolumeReached
+    from distopt.stopping import TargetReached as TargetReached
+    from distopt.store.reader import load as load
     from distopt.trials import Trial as Trial
     from distopt.variables import Choice as Choice
     from distopt.variables import Integer as Integer
@@ -32,7 +40,10 @@ _HOMES = {
     "Bayes": "methods.bayes",
     "Choice": "variables",
     "DistoptError": "errors",
+    "FeasibleFound": "stopping",
     "GuidedGA": "methods.guided_ga",
+    "HypervolumeConstant": "stopping",
+    "HypervolumeReached": "stopping",
     "Infeasible": "errors",
     "InputError": "errors",
     "Integer": "variables",
@@ -45,9 +56,14 @@ _HOMES = {
     "Result": "result",
     "SetupError": "errors",
     "Sobol": "methods.sobol",
+    "TargetReached": "stopping",
     "Trial": "trials",
+    "audit": "analysis.screening",
+    "count_dominated": "compare",
     "load": "store.reader",
+    "merge": "compare",
     "optimize": "api",
+    "write_report": "report.write",
 }
 __all__ = list(_HOMES)
 

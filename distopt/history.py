@@ -32,8 +32,10 @@ class History:
     @classmethod
     def of(cls, problem: Problem, records: Sequence[Record]) -> Self:
         """The history of those records that teach something."""
-        judged = zip(records, statuses(problem, records), strict=True)
-        kept = [(record, status) for record, (status, _) in judged if status != Status.EXCLUDED]
+        numbers = problem.space.numbers([record.trial.x for record in records])
+        judged = [status for status, _ in statuses(problem, records, numbers)]
+        rows = [row for row, status in enumerate(judged) if status != Status.EXCLUDED]
+        kept = [(records[row], judged[row]) for row in rows]
         y = np.full((len(kept), len(problem.objectives)), np.nan)
         c = np.full((len(kept), len(problem.limits)), np.nan)
         for row, (record, status) in enumerate(kept):
@@ -44,7 +46,7 @@ class History:
         return cls(
             problem,
             np.array([record.trial.id for record, _ in kept], dtype=np.int64),
-            problem.space.encode([record.trial.x for record, _ in kept]),
+            problem.space.to_unit(numbers[rows]),
             y * problem.signs,
             c,
             np.array([status == Status.FAILED for _, status in kept], dtype=bool),
@@ -83,7 +85,7 @@ class History:
         """(m,) the user's reference point, to be minimised; NaN where none was given."""
         problem = self.problem
         given = [problem.reference.get(name, np.nan) for name in problem.objectives]
-        return problem.signs * np.array(given)
+        return np.asarray(problem.signs * given)
 
     @cached_property
     def reference(self) -> Floats:
@@ -102,9 +104,11 @@ class History:
         return pareto.hypervolume(self.y[self.front], self.reference)
 
 
-def statuses(problem: Problem, records: Sequence[Record]) -> list[tuple[Status, str]]:
+def statuses(
+    problem: Problem, records: Sequence[Record], numbers: Floats | None = None
+) -> list[tuple[Status, str]]:
     """Each record's status and reason under this problem."""
-    objections = problem.space.objections([record.trial.x for record in records])
+    objections = problem.space.objections([record.trial.x for record in records], numbers)
     return [
         (Status.EXCLUDED, objection) if objection else judge(record.outcome, problem)
         for record, objection in zip(records, objections, strict=True)

@@ -40,10 +40,11 @@ class NSGA2(Method[None]):
         if starting == request.count:
             return topped_up(request, request.pending[:0], request.state)
         contenders, population, state = present_population(request, self.population)
-        rate = min(0.5, 1 / space.dimension) if self.mutation is None else self.mutation
+        rate = operators.mutation_rate(space, self.mutation)
 
         def breed(count: int, boldness: float) -> Floats:
             mothers, fathers = contenders.x[population.tournament(2 * count, rng).reshape(2, -1)]
+            fathers = operators.beside(space, mothers, fathers)
             crossed = operators.simulated_binary(space, mothers, fathers, rng)
             children = np.where(rng.random((count, 1)) < self.crossover, crossed, mothers)
             mutated = rng.random(children.shape) < rate * boldness

@@ -58,7 +58,7 @@ class Acquisition:
 
     def __call__(self, x: Floats) -> Floats:
         """(q,) the weighted sum."""
-        return self.utilities(x) @ self._weights
+        return np.asarray(self.utilities(x) @ self._weights)
 
     def utilities(self, x: Floats) -> Floats:
         """(q, 3) for optimisation, the constraint and exploration."""
@@ -128,7 +128,7 @@ class Acquisition:
             return np.full(len(mean), 40 / self._settings.gamma)  # Any feasible design is a gain.
         if isinstance(self._open, Grid):
             return self._open.improvement(mean, std, self._settings.cutoff or 0)
-        return np.exp(log_ehvi(mean, std, self._open).clip(max=100))
+        return np.asarray(np.exp(log_ehvi(mean, std, self._open).clip(max=100)))
 
     def _improvement_gradients(self, mean: Floats, std: Floats) -> tuple[float, Floats, Floats]:
         if isinstance(self._open, Boxes) and len(self._front):

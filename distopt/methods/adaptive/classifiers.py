@@ -11,7 +11,8 @@ from distopt.methods.adaptive.regressors import differences
 from distopt.models.kernel import squared_distances
 
 _FOLDS = 3
-_PENALTIES = (1.0, 10.0, 100.0, 1000.0)
+_USUAL_SIGMOID = (2.0, 0.0)
+_PENALTIES = (3.0, 30.0, 1000.0)
 _SHARPNESS = (2.0, 8.0, 32.0, 128.0, 512.0)  # Of the kernel, over the number of features.
 
 
@@ -19,7 +20,8 @@ _SHARPNESS = (2.0, 8.0, 32.0, 128.0, 512.0)  # Of the kernel, over the number of
 class Svm:
     """An RBF support vector machine, with Platt's sigmoid fitted to held-out decisions."""
 
-    settings: list[float]  # The penalty C and the kernel's gamma.
+    settings: list[float] | None  # C, gamma, and the sigmoid's slope and shift, once validated.
+    gamma: float
     support: Floats  # (s, f)
     weights: Floats  # (s,) in log odds
     offset: float
@@ -30,20 +32,10 @@ class Svm:
     ) -> Self:
         """Both labels must occur. Without `settings`, cross-validation chooses them."""
         squares = squared_distances(x, x)
-        folds = np.empty(len(x), dtype=np.int64)
-        folds[np.lexsort((rng.random(len(x)), labels))] = np.arange(len(x)) % _FOLDS
-        can_validate = min(labels.sum(), (~labels).sum()) >= _FOLDS
-        choices = [[c, s / x.shape[1]] for s in _SHARPNESS for c in _PENALTIES]
-        if settings or not can_validate:
-            choices = [settings or [100.0, 32.0 / x.shape[1]]]
-        best = np.inf, choices[0], np.array([2.0, 0.0])
-        for penalty, gamma in choices if can_validate else ():
-            decisions = _held_out(np.exp(-gamma * squares), labels, penalty, folds)
-            loss, sigmoid = _platt(decisions, labels)
-            best = min(best, (loss, [penalty, gamma], sigmoid), key=lambda entry: entry[0])
-        _, (penalty, gamma), (slope, shift) = best
+        settings = settings or _validated(squares, labels, x.shape[1], rng)
+        penalty, gamma, slope, shift = settings or (100.0, 32.0 / x.shape[1], *_USUAL_SIGMOID)
         support, weights, bias = _train(np.exp(-gamma * squares), labels, penalty)
-        return cls([penalty, gamma], x[support], slope * weights, slope * bias + shift)
+        return cls(settings, gamma, x[support], slope * weights, slope * bias + shift)
 
     def probability(self, x: Floats) -> Floats:
         """(q,) of the label True at the features `x` (q, f)."""
@@ -52,11 +44,11 @@ class Svm:
     def gradient(self, x: Floats) -> Floats:
         """(q, f) of `probability`."""
         p, pull = self.probability(x)[:, None], self._kernel(x) * self.weights
-        slopes = 2 * self.settings[1] * (pull @ self.support - pull.sum(axis=1)[:, None] * x)
+        slopes = 2 * self.gamma * (pull @ self.support - pull.sum(axis=1)[:, None] * x)
         return np.asarray(p * (1 - p) * slopes)
 
     def _kernel(self, x: Floats) -> Floats:
-        return np.exp(-self.settings[1] * squared_distances(x, self.support))
+        return np.exp(-self.gamma * squared_distances(x, self.support))
 
 
 @dataclass(frozen=True)
@@ -81,6 +73,23 @@ def _train(kernel: Floats, labels: Bools, penalty: float) -> tuple[Ints, Floats,
     return model.support_, model.dual_coef_[0], float(model.intercept_[0])
 
 
+def _validated(
+    squares: Floats, labels: Bools, features: int, rng: np.random.Generator
+) -> list[float] | None:
+    """The settings with the least held-out log loss, or None if a label is too rare to tell."""
+    if min(labels.sum(), (~labels).sum()) < _FOLDS:
+        return None
+    folds = np.empty(len(labels), dtype=np.int64)
+    folds[np.lexsort((rng.random(len(labels)), labels))] = np.arange(len(labels)) % _FOLDS
+    trials = []
+    for gamma in np.divide(_SHARPNESS, features).tolist():
+        kernel = np.exp(-gamma * squares)
+        for penalty in _PENALTIES:
+            loss, sigmoid = _platt(_held_out(kernel, labels, penalty, folds), labels)
+            trials.append((loss, [penalty, gamma, *sigmoid.tolist()]))
+    return min(trials)[1]
+
+
 def _held_out(kernel: Floats, labels: Bools, penalty: float, folds: Ints) -> Floats:
     decisions = np.empty(len(labels))
     for fold in range(_FOLDS):
@@ -95,7 +104,7 @@ def _platt(decisions: Floats, labels: Bools) -> tuple[float, Floats]:
 
     A weak prior keeps the slope positive where a few points would say otherwise.
     """
-    inputs, usual = np.column_stack([decisions, np.ones(len(labels))]), np.array([2.0, 0.0])
+    inputs, usual = np.column_stack([decisions, np.ones(len(labels))]), np.array(_USUAL_SIGMOID)
 
     def loss(sigmoid: Floats) -> float:
         misfit = np.logaddexp(0, np.where(labels, -1, 1) * (inputs @ sigmoid)).sum()

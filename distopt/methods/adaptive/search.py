@@ -24,6 +24,7 @@ def maximise(request: Request[Any], score: Acquisition, chosen: Floats, polish: 
 
     def offspring(parents: Floats, count: int) -> Floats:
         mothers, fathers = parents[rng.integers(len(parents), size=(2, count))]
+        fathers = operators.beside(space, mothers, fathers)
         children = operators.simulated_binary(space, mothers, fathers, rng)
         mutated = rng.random(children.shape) < space.dimension ** -rng.random((count, 1))
         children = operators.polynomial_mutation(space, children, mutated, rng)

@@ -10,8 +10,8 @@ from distopt.methods.checks import check_estimator, one_of, positive
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    weights: Sequence[float] = (1.0, 0.0, 0.1)
-    gamma: float = 10.0
+    weights: Sequence[float] = (1.0, 0.01, 0.3)
+    gamma: float = 100.0
     epsilon: float = 10.0
     cutoff: float | None = None
     regressor: Any = "gp"

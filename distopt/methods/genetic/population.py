@@ -70,13 +70,18 @@ def crowding_distances(y: Floats, layers: Ints) -> Floats:
 def present_population(request: Request[Any], size: int) -> tuple[History, Population, State]:
     """The last survivors and all results since, who of them survives now, and the state to keep."""
     history, state = request.history, request.state
-    known = np.concatenate([state.get("members", []), state.get("pending", [])]).astype(np.int64)
-    rows = np.flatnonzero((history.ids >= state.get("next_id", 0)) | np.isin(history.ids, known))
+    worked = int(history.worked.sum())
+    rows = np.arange(len(history))
+    if state:
+        fresh = (history.ids >= state["next_id"]) | np.isin(history.ids, state["pending"])
+        # Otherwise old trials have changed, as when failed ones are rerun, and all contend anew.
+        if state["worked"] + history.worked[fresh].sum() == worked:
+            rows = rows[fresh | np.isin(history.ids, state["members"])]
     contenders = history[rows[np.argsort(history.ids[rows])]]
     population = Population.surviving(contenders, size)
     members = contenders.ids[population.members]
     state = {"members": members, "pending": request.pending_ids, "next_id": request.first_id}
-    return contenders, population, state
+    return contenders, population, {**state, "worked": worked}
 
 
 def starting_count(request: Request[Any], size: int) -> int:
@@ -99,7 +104,7 @@ def new_children(
     for round_ in range(_BREEDING_ROUNDS):
         if len(x) >= wanted:
             break
-        tries = (wanted - len(x) + 4) * (3 + round_) // 2
+        tries = (wanted - len(x) + 4) * (6 + 3 * round_) // 5
         children, legal = region.repair(request.space, breed(tries, 2.0**round_), request.rng)
         x = np.vstack([x, children[legal]])
         x = x[request.is_new(x)]

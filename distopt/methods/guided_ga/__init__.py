@@ -53,4 +53,5 @@ class GuidedGA(Settings, Method[Screen]):
         return Screen.train(self.classifier, history, rank, bool(self.wrap), rng), {}
 
     def propose(self, request: Request[Screen]) -> Proposal:
-        return (generations if self.preset == "paper" else steady).propose(self, request)
+        loop = generations.propose if self.preset == "paper" else steady.propose
+        return loop(self, request)

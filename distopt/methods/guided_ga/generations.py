@@ -69,6 +69,9 @@ def _next_generation(
     else:
         genes, evaluations = history.x[np.argsort(history.ids)], len(history)
     counts = [*state["counts"], [len(history), evaluations]]
+    barren = len(counts) > 1 and counts[-2][0] == len(history)
+    if barren and not len(space_filling(request, 1)):
+        return state | {"counts": counts, "stop": EXHAUSTED}
     if reason := _reason_to_stop(settings, history, counts):
         totals = f"{evaluations} evaluations with repeats, {len(history)} without"
         return state | {"counts": counts, "stop": f"{reason}; {totals}"}

@@ -18,9 +18,10 @@ _BLEND = 0.4
 _STEP = 0.1
 _TWIN_MOVES = ("spread", "shift", "mirror", "swap")
 _PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"population": 30, "crossover": 0.5, "wrap": True, "stagnation": 0}
-    | {"spread": 0.6, "shift": 0.3, "mirror": 0.2, "swap": 0.3},
+    "default": {"population": 30, "crossover": 0.9, "wrap": True, "stagnation": 0}
+    | {"spread": 0.4, "shift": 0.2, "mirror": 0.2, "swap": 0.2},
     "paper": {"population": 100, "crossover": 0.75, "wrap": False, "stagnation": 3}
+    | {"mutation": 0.03}
     | dict.fromkeys(_TWIN_MOVES, 0.0),
 }
 
@@ -33,7 +34,7 @@ class Settings:
     classifier: Any = "nearest"
     population: int | None = None
     crossover: float | None = None
-    mutation: float = 0.03
+    mutation: float | None = None
     spread: float | None = None
     shift: float | None = None
     mirror: float | None = None
@@ -52,7 +53,8 @@ class Settings:
         check_estimator(self.classifier, CLASSIFIERS, "`classifier`")
         whole_number(self.population, "`population`", 2)
         for name in ("crossover", "mutation", *_TWIN_MOVES):
-            probability(getattr(self, name), f"`{name}`")
+            if getattr(self, name) is not None:
+                probability(getattr(self, name), f"`{name}`")
         for name in ("stagnation", "evaluations", "generations"):
             whole_number(getattr(self, name), f"`{name}`", 0)
         for name in ("wrap", "audit"):
@@ -76,9 +78,12 @@ class Settings:
         mothers, fathers = genes[population.tournament(2 * count, rng).reshape(2, -1)]
         if self.wrap:
             fathers = operators.beside(space, mothers, fathers)
-        crossed = operators.arithmetic(space, mothers, fathers, _BLEND, rng)
+        if self.preset == "paper":
+            crossed = operators.arithmetic(space, mothers, fathers, _BLEND, rng)
+        else:
+            crossed = operators.simulated_binary(space, mothers, fathers, rng)
         x = np.where(rng.random((count, 1)) < (self.crossover or 0), crossed, mothers)
-        mutated = rng.random(x.shape) < self.mutation * boldness
+        mutated = rng.random(x.shape) < operators.mutation_rate(space, self.mutation) * boldness
         x = operators.step_mutation(space, x, mutated, _STEP, rng)
         twins = Twins.of(space)
         for move in _TWIN_MOVES:

@@ -44,7 +44,7 @@ def propose(settings: Settings, request: Request[Screen]) -> Proposal:
         if request.fit and len(history) >= (entries[-1]["rows"] if entries else 0) + settings.size:
             sample = {"x": x[:_LEAST_BROOD], "passed": scores[:_LEAST_BROOD] > 0.5}
             entries.append(sample | {"rows": len(history), "rank": screen.rank, "recent": True})
-        state = {**state, "audit": entries}
+        state = {**state, "audit": entries} if entries else state
     # Among those that pass, preferring the best-scored would keep the search near what is known.
     best = np.argsort(-np.where(scores > 0.5, 1.0, scores), kind="stable")[:wanted]
     return topped_up(request, np.vstack([first, x[best]]), state)

@@ -1,0 +1,1 @@
+"""Reproductions of the two published studies."""

@@ -1,0 +1,114 @@
+"""Tables 3 to 7 of the composite-panel paper, and its ideas for future work."""
+
+import numpy as np
+
+import distopt as do
+from reproduce import jobs, panel_runs
+from reproduce.panel_runs import CLASSIFIERS, PANEL, STOPS, TARGET_BUDGET, VARIANTS, front_of
+
+# Evaluations, then for Table 3 precision and recall, and for the others the hypervolume.
+PUBLISHED = {
+    "hypervolume": [(5861, "", ""), (868, 69, 75), (1449, 41, 85), (676, 67, 55), (918, 82, 79)],
+    "evaluations": [(531, 1.30), (529, 1.37), (564, 1.21), (515, 1.33), (523, 1.40)],
+    "generations": [(2035, 2.0), (811, 0.51), (1474, 0.39), (560, 0.59), (651, 0.57)],
+}
+
+
+def spread(values, digits=0):
+    return f"{np.mean(values):.{digits}f} ± {np.std(values):.{digits}f}"
+
+
+def _common(runs, control):
+    """Evaluations without and with repeats, the saving, and the quality that it left."""
+    counts, repeats, share = (
+        [r[k] for r in runs] for k in ("evaluations", "with_repeats", "share")
+    )
+    saving = 1 - np.mean(counts) / np.mean([r["evaluations"] for r in control])
+    return [spread(counts), spread(repeats), f"{saving:.0%}", spread(share, 2)]
+
+
+def print_published(runs):
+    ours = ["evaluations", "with repeats", "saving", "share of best hypervolume"]
+    titles = {
+        "hypervolume": "Table 3: until the hypervolume is constant for 3 generations",
+        "evaluations": "Table 6: until the generation that reaches 500 evaluations",
+        "generations": "Table 7: 15 generations",
+    }
+    for stop, title in titles.items():
+        rows = []
+        for classifier, (count, *paper) in zip(CLASSIFIERS, PUBLISHED[stop], strict=True):
+            if not (found := runs[stop, classifier]) or not runs[stop, "none"]:
+                continue
+            row = [classifier, count, *_common(found, runs[stop, "none"])]
+            if stop == "hypervolume":
+                for name, theirs in zip(("precision", "recall"), paper, strict=True):
+                    values = [100 * value for run in found for value in run.get(name, ())]
+                    row.append(f"{spread(values)} ({theirs})" if values else "")
+            else:
+                quality = np.mean([r["share"] for r in found])
+                quality /= np.mean([r["share"] for r in runs[stop, "none"]])
+                row.append(f"{quality:.2f} ({paper[0] / PUBLISHED[stop][0][1]:.2f})")
+            rows.append(row)
+        extra = ["precision % (paper)", "recall % (paper)"]
+        extra = extra if stop == "hypervolume" else ["hypervolume over none's (paper)"]
+        jobs.print_table(title, ["classifier", "paper", *ours, *extra], rows)
+
+
+def print_merged(runs):
+    figures = []
+    for control, *guided in zip(*(runs["hypervolume", c] for c in CLASSIFIERS), strict=False):
+        sides = front_of(control), do.merge(map(front_of, guided))
+        counts = control["evaluations"], sum(run["evaluations"] for run in guided)
+        figures.append(
+            [
+                (n, a.hypervolume / PANEL.best_hypervolume, len(a.front), do.count_dominated(a, b))
+                for n, a, b in zip(counts, sides, sides[::-1], strict=True)
+            ]
+        )
+    rows = []
+    names = ("none", "5861, 1.95e9, 37, 27%"), ("all four, merged", "3911, 1.98e9, 40, 65%")
+    for (name, paper), side in zip(
+        names, np.swapaxes(figures, 0, 1) if figures else (), strict=False
+    ):
+        count, share, size, beaten = side.T
+        cells = spread(count), spread(share, 2), spread(size), spread(100 * beaten / size)
+        rows.append([name, *cells, paper])
+    header = ["classifier", "evaluations", "share", "front", "dominated by the other %", "paper"]
+    jobs.print_table("Tables 4 and 5: the four guided fronts merged", header, rows)
+
+
+def print_variants(results, budget):
+    rows = []
+    for base, changes in VARIANTS.items():
+        for change in changes:
+            if found := jobs.by_seed(results, base, change, budget):
+                shares = np.percentile([run["share"] for run in found], [50, 0, 100])
+                counts = np.array([run["to_90"] or np.inf for run in found])
+                median = np.median(counts)
+                rows.append(
+                    [
+                        *(base, change, len(found), "{:.3f} ({:.2f} to {:.2f})".format(*shares)),
+                        f"{median:.0f}" if median < np.inf else f"over {budget}",
+                        np.isinf(counts).sum(),
+                    ]
+                )
+    header = ["preset", "change", "seeds", "share: median (range)", "median to 0.90", "missed"]
+    jobs.print_table(f"One change at a time, after {budget} evaluations", header, rows)
+
+
+def main():
+    parts = (*STOPS, *VARIANTS)
+    options = jobs.arguments(__doc__, parts, parts)
+    cap, budget = (110, 110) if options.quick else (20_000, TARGET_BUDGET)
+    kinds = [(stop, classifier, cap) for stop in STOPS for classifier in CLASSIFIERS]
+    kinds += [(base, change, budget) for base, changes in VARIANTS.items() for change in changes]
+    wanted = [(*k, seed) for seed in range(options.seeds) for k in kinds if k[0] in options.parts]
+    results = jobs.complete(options.results / "panel.jsonl", panel_runs.run, wanted, options.jobs)
+    runs = {(s, c): jobs.by_seed(results, s, c, cap) for s in STOPS for c in CLASSIFIERS}
+    print_published(runs)
+    print_merged(runs)
+    print_variants(results, budget)
+    if options.figures:
+        from reproduce import figures
+
+        figures.panel(runs, options.figures)

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, Self
 
 from ray import cloudpickle
@@ -89,22 +89,25 @@ def _pickle_by_value(contents: object) -> bytes:
         return bytes(cloudpickle.dumps(contents))
 
 
-class _SourceFinder(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _SourceFinder(importlib.abc.MetaPathFinder):
     """Imports from the parcel, under the paths that the files have on the driver."""
 
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self._sources = sources
-        self._texts = {source.path: source.text for source in sources.values()}
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if not (source := self._sources.get(name)):
             return None
         if source.path is None:
             return ModuleSpec(name, None, is_package=True)
-        return importlib.util.spec_from_file_location(name, source.path, loader=self)
+        loader = _ParcelLoader(name, source.path, source.text)
+        return importlib.util.spec_from_file_location(name, source.path, loader=loader)
 
-    def get_filename(self, name: str) -> str:
-        return str(self._sources[name].path)
 
-    def get_data(self, path: str) -> bytes:
-        return self._texts[path] if path in self._texts else Path(path).read_bytes()
+class _ParcelLoader(SourceFileLoader):
+    def __init__(self, name: str, path: str, text: bytes) -> None:
+        super().__init__(name, path)
+        self._text = text
+
+    def get_code(self, name: str) -> CodeType:
+        return compile(self._text, self.path, "exec", dont_inherit=True)

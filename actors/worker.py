@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import ray
+from threadpoolctl import threadpool_limits
 
 from distopt.actors.parcel import Parcel
 from distopt.errors import SetupError
@@ -26,10 +27,11 @@ class Worker:
         node = str(ray.get_runtime_context().get_node_id())
         # Ray itself leaves a simulation's grandchildren running when the driver is killed.
         adopt_children()
-        for name in _THREAD_VARIABLES if cpus >= 2 else ():
-            os.environ[name] = str(int(cpus))
         try:
             self._simulator, self._problem = parcel.unpack()
+            if cpus >= 2:  # Ray's setting is for the CPUs held, which on one machine are none.
+                os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(int(cpus))))
+                threadpool_limits(int(cpus))
             parcel.check(user_code(self._simulator))
             evaluate.start(self._simulator, cpus)
         except SetupError as error:

@@ -118,15 +118,15 @@ def optimize(
         identity = opening.identity_of(optimizer, fingerprint, settings.batch)
         repair = {"carry_over": carry_over, "retry_failed": retry_failed}
         untold = opening.take_up(store, optimizer, identity, settings, display.notify, **repair)
-        opening.import_results(store, optimizer, results, display.notify)
+        opening.import_results(store, optimizer, results, display)
         store.commit()
         done = optimizer.asked - len(optimizer.pending) + len(untold)
         if done >= budget or (optimizer.stopped and not optimizer.pending):
             why = "Raise the budget to go on." if done >= budget else f"It is {optimizer.stopped}."
-            display.notify(f"Nothing ran: the study in {directory} has its {done} trials. {why}")
+            display.inform(f"Nothing ran: the study in {directory} has its {done} trials. {why}")
             return store.result()
         resumed = f", resumed after {done} of {budget} trials" if done else ""
-        display.notify(f"Study in {directory}{resumed}.")
+        display.inform(f"Study in {directory}{resumed}.")
         shared = None
         if cache is not None:
             shared = SharedCache(cache, fingerprint, problem, display.notify)
@@ -147,7 +147,7 @@ def optimize(
                 raise SystemExit(f"Terminated. {advice}")
             raise KeyboardInterrupt(f"Interrupted. {advice}")
         if stopped == TIME_LIMIT:
-            display.notify(f"The time limit leaves no room for another run. {advice}")
+            display.inform(f"The time limit leaves no room for another run. {advice}")
         result = store.result()
         if progress:
             assert result.ledger is not None

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from distopt.cli.output import AsJson, print_front, print_json, print_rows
+from distopt.cli.results import report_after_run
 from distopt.cli.target import TargetName, find_target
 from distopt.errors import DistoptError, InputError
 
@@ -52,7 +53,7 @@ def run(
     """Run a study, or carry on where it stopped, and print its front."""
     from distopt.api import optimize
 
-    given = {
+    given: dict[str, Any] = {
         "budget": budget,
         "workers": int(workers) if workers and workers.lstrip("-").isdecimal() else workers,
         "batch": batch,
@@ -80,6 +81,7 @@ def run(
         except KeyboardInterrupt as interrupt:
             raise SystemExit(str(interrupt) or "Interrupted.") from None
     print_front(result, as_json=as_json)
+    report_after_run(result, quiet=quiet)
     if result.records and result.counts["failed"] == len(result.records):
         raise DistoptError(
             f"Every trial failed; the last: {result.records[-1].outcome.reason}. "

@@ -58,8 +58,13 @@ class Driver:
         store.follow(self._sitting)
 
         records = [*optimizer.records, *untold]
+        # A design that today's problem excludes must not be run again, even as a probe.
+        usable = {*optimizer.history.ids.tolist(), *optimizer.pending}
         self._triage = Triage(
-            records, store.open_attempts(), settings.retries, store.get("stalled", 0)
+            [record for record in records if record.trial.id in usable],
+            store.open_attempts(),
+            settings.retries,
+            store.get("stalled", 0),
         )
         self._pace = Pace()
         self._counts: Counter[str] = Counter()
@@ -70,6 +75,7 @@ class Driver:
         self._queue = deque(unfinished[: max(0, settings.budget - self._counts["done"])])
         self._schedule = Schedule(optimizer, executor, store, settings, self._sitting, untold)
         self._running: dict[int, float] = {}  # When each trial was dispatched.
+        self._staged: list[Job] = []  # To be sent once they are on disk.
         self._unsaved: list[Record] = []
         self._disk_down_since: float | None = None
         self._overdue: set[int] = set()
@@ -120,26 +126,27 @@ class Driver:
             )
             self._triage.begin_probe(probe, self._store.attempt_count(probe.id))
             self._queue.appendleft(probe)
-        outstanding = len(self._queue) + len(self._running) + self._schedule.remaining
+        waiting = len(self._queue) + len(self._staged)
+        outstanding = waiting + len(self._running) + self._schedule.remaining
         self._executor.need(min(outstanding, self._settings.batch or outstanding))
-        if self._out_of_time():
+        if self._out_of_time() and not self._staged:
             return False
-        depth = 1 if self._optimizer.method.learns else self._pace.depth
+        ahead = self._settings.batch or not self._optimizer.method.learns
+        depth = self._pace.depth if ahead else 1
         room = self._executor.workers * depth - len(self._running)
-        proposed = []
-        if not self._triage.holding:
-            with self.interrupts.urgent(self._executor.fits_at_once):
-                proposed = self._schedule.propose(room - len(self._queue))
+        # The first design loads the method's libraries, so choose it while the workers start.
+        wanted = (room if self._executor.workers else 1) - waiting
+        proposed = [] if self._triage.holding else self._schedule.propose(wanted)
         self._queue += self._not_cached(proposed)
-        jobs: list[Job] = []
+        jobs = self._staged
         while self._queue and len(jobs) < room:
             if self._triage.holding and not self._triage.is_probe(self._queue[0]):
                 break
             jobs.append(self._job(self._queue.popleft()))
         hits = bool(self._unsaved)
         if not self._save():
-            self._queue.extendleft(job.trial for job in reversed(jobs))
             return False
+        self._staged = []
         for job in jobs:
             self._running[job.trial.id] = self._executor.now()
             self._executor.submit(job)
@@ -181,7 +188,7 @@ class Driver:
             outcome = replace(outcome, verdict=Verdict.LOST, reason=f"{outcome.reason} {excuse}")
         times = self._offset + event.started, self._offset + event.finished, event.seconds
         ending = event.worker, outcome.verdict, outcome.reason, outcome.log
-        self._store.put_attempt(Attempt(trial.id, job.attempt, *times, *ending))
+        self._store.put_attempt(Attempt(trial.id, job.attempt, *(times + ending)))
         try:
             self._simulator.collect(job, outcome)
         except OSError as error:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from distopt.driver.progress import Progress
 from distopt.driver.settings import Settings
 from distopt.errors import InputError
 from distopt.optimizer import Optimizer
@@ -47,7 +48,8 @@ def take_up(
     records, pending = _reconcile(
         store, identity, settings.budget, notify, carry_over, retry_failed
     )
-    told, untold = [], []
+    told: list[Record] = []
+    untold: list[Record] = []
     round_start = store.get("round", 0) if settings.batch and pending else math.inf
     for record in records:
         held = record.trial.id >= round_start and record.source != "imported"
@@ -123,7 +125,7 @@ def import_results(
     store: Store,
     optimizer: Optimizer,
     results: Sequence[tuple[Design, Outcome]],
-    notify: Callable[[str], None],
+    progress: Progress,
 ) -> None:
     """Add those earlier results that the study does not hold yet."""
     if not results:
@@ -152,12 +154,12 @@ def import_results(
         else:
             fresh.append(result)
     if differing := len(unmatched) - len(fresh):
-        notify(
+        progress.notify(
             f"{differing} earlier results differ from what the study holds for the same designs, "
             "and were left out. Use a new directory to start from the corrected values."
         )
     if fresh:
-        notify(f"Imported {len(fresh)} earlier results.")
+        progress.inform(f"Imported {len(fresh)} earlier results.")
         store.put_records(optimizer.add_all(fresh))
 
 

@@ -43,7 +43,7 @@ class Snapshot:
 
 
 class Progress:
-    """Shows nothing unless `shown`."""
+    """Unless `shown`, only `notify` prints: it is for what a user must not miss."""
 
     def __init__(self, shown: bool) -> None:
         self._shown = shown
@@ -55,10 +55,15 @@ class Progress:
         else:
             self._due += _LOG_SECONDS[0]
 
+    def inform(self, message: str) -> None:
+        if self._shown:
+            self.notify(message)
+
     def notify(self, message: str) -> None:
         if self._live:
-            self._live.console.print(Text(printable(message)), soft_wrap=True)
-        elif self._shown:
+            with suppress(OSError):
+                self._live.console.print(Text(printable(message)), soft_wrap=True)
+        else:
             self._write(printable(message))
 
     def update(self, snapshot: Callable[[], Snapshot | str], *, last: bool = False) -> None:
@@ -67,8 +72,9 @@ class Progress:
             return
         line = f"[{duration(before - self._began)}] {snapshot()}"
         if self._live:
-            self._live.start()
-            self._live.update(Text(line), refresh=True)
+            with suppress(OSError):
+                self._live.start()
+                self._live.update(Text(line), refresh=True)
             pause = _LIVE_SECONDS
         else:
             self._write(line)

@@ -62,9 +62,12 @@ class Triage:
         self._provisional: list[Record] = []
         self._last_good_start = -math.inf
         self._probe: Trial | None = None
+        self._quickest = math.inf
         for record in records:
             self.finished(record)
         self.streak.clear()
+        # The simulator may have been changed since, so any new success is a better witness.
+        self._quickest = math.inf
 
     def next_attempt(self, trial: Trial) -> int:
         tally = self._tallies[trial.id]
@@ -112,9 +115,8 @@ class Triage:
         # A long run that began before an outage may still end well, and proves nothing.
         self._last_good_start = max(self._last_good_start, started)
         self.streak = [failure for failure in self.streak if (failure.started or 0.0) > started]
-        best = self.known_good
-        if verdict == Verdict.OK and (not best or (record.seconds or 0) < (best.seconds or 0)):
-            self.known_good = record
+        if verdict == Verdict.OK and (record.seconds or 0) < self._quickest:
+            self.known_good, self._quickest = record, record.seconds or 0
             self._provisional.clear()
             self._causes.clear()
 

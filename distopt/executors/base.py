@@ -45,7 +45,7 @@ class Executor(ABC):
 
     # True if the user's code runs in this process, so that only an exception interrupts it.
     in_process: ClassVar[bool] = True
-    # True if a fit is over when `submit_fit` returns, so that awaiting it costs nothing.
+    # True if fits and simulations take turns, so that awaiting a fit costs nothing.
     fits_at_once: ClassVar[bool] = False
     virtual: ClassVar[bool] = False
 

@@ -1,11 +1,14 @@
 """One worker that is the calling process, for debuggers and cheap functions."""
 
 from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from distopt.executors import evaluate
 from distopt.executors.base import Event, Executor, Finished, Fitted
 from distopt.history import History
-from distopt.methods.base import FitJob
+from distopt.methods.base import Fit, FitJob
 from distopt.optimizer import Optimizer
 from distopt.simulators.base import Job, Simulator
 
@@ -21,7 +24,7 @@ class InlineExecutor(Executor):
         self._simulator = simulator
         self._optimizer = optimizer
         self._jobs: deque[Job] = deque()
-        self._events: list[Event] = []
+        self._fit: Callable[[], Fit[Any]] | None = None
 
     @property
     def workers(self) -> int:
@@ -31,16 +34,15 @@ class InlineExecutor(Executor):
         self._jobs.append(job)
 
     def submit_fit(self, job: FitJob, history: History) -> None:
-        optimizer = self._optimizer
-        fitted = self.timed(lambda: job.run(optimizer.method, history, optimizer.seed))
-        self._events.append(Fitted(*fitted))
+        self._fit = partial(job.run, self._optimizer.method, history, self._optimizer.seed)
 
     def wait(self, deadline: float) -> list[Event]:
+        fit, self._fit = self._fit, None
+        events: list[Event] = [Fitted(*self.timed(fit))] if fit else []
         until = self.now() + _SLICE_SECONDS
-        while self._jobs and (not self._events or self.now() < until):
+        while self._jobs and (not events or self.now() < until):
             job, started = self._jobs.popleft(), self.now()
             problem = self._optimizer.problem
             outcome, seconds = evaluate.evaluate_and_wait(self._simulator, problem, job)
-            self._events.append(Finished(job, outcome, started, self.now(), seconds, worker=0))
-        events, self._events = self._events, []
+            events.append(Finished(job, outcome, started, self.now(), seconds, worker=0))
         return events

@@ -98,8 +98,8 @@ class Method(ABC, Generic[Model]):
 
     def options(self) -> dict[str, str]:
         """The options as text, by which a resumed study notices a change."""
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
-        values = {f.name: getattr(self, f.name) for f in fields if f.compare}
+        fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        values: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields if f.compare}
         return {name: getattr(v, "__qualname__", None) or repr(v) for name, v in values.items()}
 
     def wants_fit(self, history: History, fitted: int, state: State) -> bool:

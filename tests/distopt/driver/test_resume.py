@@ -108,7 +108,8 @@ def test_results_wait_in_memory_until_the_disk_has_room(run, solver, fill_disk):
             threading.Timer(1.0, fill_disk, [False]).start()
 
     solver.behave = behave
-    assert run(workers=3).counts["feasible"] == len(solver.calls) == 30
+    result = run(workers=3)
+    assert result.counts["feasible"] == len(result.ledger.attempts) == len(solver.calls) == 30
 
 
 def test_a_disk_that_stays_full_stops_the_study_whole(run, solver, fill_disk, monkeypatch):

@@ -39,7 +39,7 @@ class Reading:
     @property
     def files(self) -> set[str]:
         patterns = filter(None, [*self.patterns.values(), self.success, self.infeasible])
-        return {self.results, *(pattern.file for pattern in patterns)} - {""}
+        return {self.results, *(name for pattern in patterns for name in pattern.files)} - {""}
 
     def __str__(self) -> str:
         patterns = {name: str(pattern) for name, pattern in sorted(self.patterns.items())}
@@ -207,7 +207,7 @@ class Case(Simulator):
         outputs |= {name: value for name, value in values.items() if value is not None}
         if values and not outputs:
             for pattern in reading.patterns.values():
-                readers.existing(directory, pattern.file)
+                readers.existing(directory, pattern.files[0])
             raise Unreadable("no pattern matched")
         return outputs
 

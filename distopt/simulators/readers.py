@@ -8,7 +8,7 @@ import json
 import mmap
 import re
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -57,15 +57,15 @@ def number(text: str) -> float | None:
 
 @dataclass(frozen=True)
 class Pattern:
-    """A regular expression, and the file in which its last match counts."""
+    """A regular expression, and the files to search. The last match in the first with any counts."""
 
-    file: str
+    files: tuple[str, ...]
     expression: re.Pattern[bytes]
 
     @classmethod
     def of(cls, spec: PatternSpec, what: str) -> Self:
         fields = dict(spec) if isinstance(spec, Mapping) else {"pattern": spec}
-        text, file = fields.pop("pattern", None), fields.pop("file", "stdout")
+        text, file = fields.pop("pattern", None), fields.pop("file", "")
         if fields or not text or not isinstance(text, str) or not isinstance(file, str):
             raise InputError(
                 f"{what} must be a regular expression, or a table with `pattern` and `file`, "
@@ -77,35 +77,37 @@ class Pattern:
             raise InputError(
                 f"{what}, {text[:200]!r}, is no regular expression: {error}."
             ) from None
-        return cls(file_name(file, f"The file of {what[0].lower()}{what[1:]}"), expression)
+        return cls(
+            (file_name(file, "A pattern's `file`"),) if file else (STDOUT, STDERR), expression
+        )
 
     def last_line(self, directory: Path) -> str | None:
         """From the last match to the end of its line, or None if there is none."""
-        with self._last(directory) as (match, rest):
-            return (match[0][:500].decode(errors="replace") + rest).strip() if match else None
+        found = self._last(directory)
+        return (found[0] + found[2]).strip() if found else None
 
     def value(self, directory: Path) -> float | str | None:
         """What the group of the last match holds or, with no group, the number that follows."""
-        with self._last(directory) as (match, rest):
-            if match is None:
-                return None
-            if not self.expression.groups:
-                return _value(rest.lstrip(" \t=:"))
-            return _value((match[1] or b"")[:1000].decode(errors="replace"))
+        if not (found := self._last(directory)):
+            return None
+        return _value(found[1] if self.expression.groups else found[2].lstrip(" \t=:"))
 
-    @contextlib.contextmanager
-    def _last(self, directory: Path) -> Iterator[tuple[re.Match[bytes] | None, str]]:
-        path = directory / self.file
-        if not path.is_file() or not _checked_size(path, MAX_LOG_BYTES):
-            yield None, ""
-            return
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-            match = next(iter(deque(self.expression.finditer(text), maxlen=1)), None)
-            rest = text[match.end() : match.end() + 200].partition(b"\n")[0] if match else b""
-            yield match, rest.decode(errors="replace")
+    def _last(self, directory: Path) -> list[str]:
+        """The last match, its group and the rest of its line; empty if there is none."""
+        for path in (directory / name for name in self.files):
+            if not path.is_file() or not _checked_size(path, MAX_LOG_BYTES):
+                continue
+            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as text:
+                for match in deque(self.expression.finditer(text), maxlen=1):
+                    rest = text[match.end() : match.end() + 200].partition(b"\n")[0]
+                    group = next(filter(None, match.groups()), b"")
+                    return [
+                        part[:1000].decode(errors="replace") for part in (match[0], group, rest)
+                    ]
+        return []
 
     def __str__(self) -> str:
-        return f"{self.expression.pattern.decode()!r} in {self.file}"
+        return f"{self.expression.pattern.decode()!r} in {' or '.join(self.files)}"
 
 
 def existing(directory: Path, name: str) -> Path:
@@ -202,11 +204,15 @@ def _pairs(line: str) -> list[tuple[str, float | str]]:
 
 def _table(text: str, wanted: Collection[str]) -> dict[str, Any] | None:
     """The last row under a header that names the outputs, or None if there is no such header."""
-    lines = [line for line in text.splitlines() if line.strip(" ,;\t") and line[0] != "#"]
+    lines = [line for line in text.splitlines() if line.strip(" ,;\t") and line[:2] != "# "]
     keys = {name.casefold() for name in wanted}
     for header, separator in itertools.product(lines[:-1][:20], ",;\t|"):
         with contextlib.suppress(csv.Error, ValueError):
             names, values = csv.reader([header, lines[-1]], delimiter=separator)
+            values = [
+                cell.replace(",", ".") if separator == ";" and "." not in cell else cell
+                for cell in values
+            ]
             named = keys & {name.strip().casefold() for name in names} or not keys
             numbers = [[number(cell) is not None for cell in row] for row in (names, values)]
             # A list of names and values has the same shape, but a name in its last row.

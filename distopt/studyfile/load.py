@@ -1,6 +1,7 @@
 """From a study file to the arguments of `optimize`."""
 
 import dataclasses
+import io
 import os
 import re
 import tomllib
@@ -11,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from distopt import methods
+from distopt.costs import cost_of
 from distopt.errors import InputError, near_miss
 from distopt.problem import Problem
 from distopt.simulators.program import Program
@@ -67,7 +69,7 @@ def _parse(path: Path) -> dict[str, Any]:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise InputError(f"A study file's limit is {MAX_BYTES >> 20} MiB, and this is larger.")
-        text = data.decode("utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
         # The parser's time grows with the square of a key's length.
         if re.search(r"(?m)^[ \t\[]*(?:[\w \"'-]*+\.){100}", text):
             raise RecursionError
@@ -139,6 +141,8 @@ def _run_options(options: dict[str, Any], base: Path) -> dict[str, Any]:
     options["directory"] = base / Path(options.pop("out")).expanduser()
     if "method" in options:
         options["method"] = _method(options["method"])
+    if "sim_time" in options:
+        options["sim_time"] = cost_of(options["sim_time"], base)
     match options.get("initial", 1):
         case str(name):
             options["initial"] = base / Path(name).expanduser()

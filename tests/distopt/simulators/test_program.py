@@ -158,7 +158,7 @@ def test_marks_of_success_and_of_an_infeasible_design(run):
     assert run("echo MASS 2; echo Done", **options).outputs == {"mass": 2}
     assert "no sign of success" in run("echo MASS 2", **options).reason
     assert run("echo Done", **options).reason == "no pattern matched"
-    outcome = run("echo Negative volume in cell 12; exit 1", **options)
+    outcome = run("echo Negative volume in cell 12 >&2; exit 1", **options)
     assert (outcome.verdict, outcome.reason) == (Verdict.INFEASIBLE, "Negative volume in cell #")
 
 

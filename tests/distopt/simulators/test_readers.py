@@ -21,6 +21,7 @@ def read(tmp_path, name, text):
         ("r.txt", "step=3, mass=1500.5, dt=1\npeak stress = -2 (MPa)"),
         ("r.csv", "name,value\nmass,1500.5\npeak stress,-2\n"),
         ("r.csv", "mass;peak stress\n1;1\n1500,5;-2\n"),
+        ("r.csv", "mass;peak stress\n1500,500;-2,000\n"),
         ("r.csv", "Run of today\n\nnote,mass,peak stress\nfine,1500.5,-2\n,,\n"),
     ],
 )

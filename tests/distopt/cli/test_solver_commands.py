@@ -1,0 +1,90 @@
+import json
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import distopt as do
+
+QUICK = ("--workers", 0, "--method", "sobol", "--quiet")
+
+
+@pytest.fixture
+def study(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    assert command("init", "my beam").returncode == 0
+    return Path("my beam/study.toml")
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_init_overwrites_nothing(command, study):
+    study.write_text("mine")
+    assert command("init", study.parent).returncode == 2
+    assert study.read_text() == "mine"
+    assert "Did you mean 'reactor'" in command("init", "other", "--example", "reacter").stderr
+
+
+def test_check_shows_one_run_and_starts_no_study(command, study):
+    done = command("check", study, "--set", "wall=3", "--set", "alloy=7075")
+    assert done.returncode == 0
+    for shown in (
+        "simulations/00000",
+        "WALL       3.000",
+        "area 684.0",
+        "mass = 1.922",
+        "feasible",
+    ):
+        assert shown in done.stdout
+    seen = json.loads(command("check", study, "--set", "wall=0.5", "--json").stdout)
+    assert (seen["status"], seen["reason"]) == ("infeasible", "WALL BUCKLES")
+    assert (Path(seen["directory"]) / "deck.inp").read_text().strip() == seen["decks"]["deck.inp"]
+    assert not (study.parent / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "code", "message"),
+    [
+        ("deck.inp", "{{ alloy", "{{ aloy", 2, "deck.inp, line 7: the placeholder 'aloy'"),
+        ("study.toml", '"python3"', '"pyhton3"', 1, "'pyhton3' was not found"),
+        ("study.toml", "# initial", "initial", 2, "Cannot read"),
+        ("solve.py", '"mass"', '"weight"', 1, "The outputs lack 'mass'"),
+    ],
+)
+def test_check_names_what_is_wrong(command, study, file, old, new, code, message):
+    edit(study.parent / file, old, new)
+    done = command("check", study)
+    assert done.returncode == code and message in done.stderr
+
+
+@pytest.mark.parametrize("setting", ["wall=9", "wall=thick", "wal=1", "alloy=steel", "wall"])
+def test_check_refuses_a_design_outside_the_problem(command, study, setting):
+    assert command("check", study, "--set", setting).returncode == 2
+
+
+def test_a_broken_solver_costs_nothing_once_it_is_repaired(command, study):
+    edit(study.parent / "solve.py", "import json", "import jsno")
+    broken = command("run", study, "--budget", 3, *QUICK)
+    assert broken.returncode == 1 and "No module named 'jsno'" in broken.stderr
+    edit(study.parent / "solve.py", "import jsno", "import json")
+    assert command("run", study, "--budget", 3, *QUICK).returncode == 0
+    result = do.load(study.parent / "runs/study")
+    assert (len(result.trials), result.counts["failed"]) == (3, 0)
+
+
+def test_an_export_starts_another_study_once_and_for_free(command, study):
+    assert command("run", study, "--budget", 6, "--out", "first", *QUICK).returncode == 0
+    earlier = study.parent / "earlier.csv"
+    assert command("export", "first", earlier).returncode == 0
+    assert command("export", "first", earlier, "--front").returncode == 2
+    edit(study, "# initial", "initial")
+    for budget in (1, 2):
+        assert command("run", study, "--budget", budget, "--out", "second", *QUICK).returncode == 0
+    first, second = do.load("first").trials, do.load("second").trials
+    assert second["trial_source"].to_pylist() == ["imported"] * 6 + ["run"] * 2
+    kept = [name for name in first.column_names if not name.startswith("trial_")]
+    assert second.select(kept)[:6] == first.select(kept)
+    assert len(list(Path("second/simulations").iterdir())) == 2

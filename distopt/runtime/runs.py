@@ -53,12 +53,12 @@ class Run:
             costs=(self.cost or Constant(0)).bind(self.seed, problem),
             stop=[] if self.goal is None else [_Goal(self.goal)],
         )
-        quiet = Progress(False)
+        quiet = _Silent(False)
         with contextlib.closing(Store(None)) as store:
             identity = opening.identity_of(optimizer, {}, self.batch)
             opening.take_up(store, optimizer, identity, settings, quiet.notify)
             earlier = [(record.trial.x, record.outcome) for record in subject.earlier]
-            opening.import_results(store, optimizer, earlier, quiet.notify)
+            opening.import_results(store, optimizer, earlier, quiet)
             executor = VirtualExecutor(simulator, optimizer, self.workers, cpu_clock)
             driver = Driver(optimizer, simulator, executor, store, settings, quiet)
             if driver.run() == INTERRUPTED:
@@ -91,6 +91,11 @@ class Keys:
                 known = str(part), Dependencies(part.function).parts
             self._parts[id(part)] = _digest(known)
         return self._parts[id(part)]
+
+
+class _Silent(Progress):
+    def notify(self, message: str) -> None:
+        """A simulated straggler is no news."""
 
 
 class _Goal:

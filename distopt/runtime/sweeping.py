@@ -151,7 +151,7 @@ def _traces(
     stored = {key: Trace.load(folder / f"{key}.parquet") for key in runs}
     traces = {key: trace for key, trace in stored.items() if trace is not None}
     missing = [key for key in runs if key not in traces]
-    display.notify(f"Sweep in {directory}: {counted(len(runs), 'run')}, {len(traces)} stored.")
+    display.inform(f"Sweep in {directory}: {counted(len(runs), 'run')}, {len(traces)} stored.")
     if not missing:
         return traces
     if isinstance(subject.model, Remembered):

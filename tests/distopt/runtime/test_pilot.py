@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+import distopt as do
+from distopt.runtime import sweep
+from distopt.runtime.standin import StandIn
+from distopt.simulators.base import Job
+
+PROBLEM = do.Problem(
+    {"a": do.Real(0, 1), "b": do.Real(0, 1)},
+    {"cost": "min", "reach": "max"},
+    {"margin": ">= 0.2"},
+    reference={"cost": 2, "reach": 0},
+)
+QUIET = {"jobs": 0, "progress": False}
+
+
+def simulate(x):
+    if x["b"] > 0.75:
+        return None
+    return {"cost": x["a"] ** 2 + x["b"], "reach": x["a"] + x["b"], "margin": 1.1 - x["a"]}
+
+
+def study(budget, **options):
+    options = {"clock": "virtual", "sim_time": "1h", "workers": 2, "progress": False} | options
+    return do.optimize(PROBLEM, simulate, budget=budget, **options)
+
+
+def test_a_stand_in_answers_as_the_simulator_did():
+    surrogate = StandIn.fit(study(64, method="sobol").history)
+    first, second = StandIn(surrogate, 0), StandIn(surrogate, 1)
+    for a, b in [(0.3, 0.2), (0.95, 0.5), (0.6, 0.55)]:
+        job = Job(do.Trial(0, {"a": a, "b": b}))
+        assert first.run(job) == pytest.approx(simulate(job.trial.x), abs=0.03)
+        assert first.run(job) == StandIn(surrogate, 0).run(job) != second.run(job)
+    assert first.run(Job(do.Trial(0, {"a": 0.5, "b": 0.95}))) is None
+
+
+def test_the_estimate_is_near_what_the_study_goes_on_to_find():
+    pilot = study(12, directory="pilot")
+    plan = sweep("pilot", workers=[2, 8], seeds=2, budget=16, **QUIET)
+    real = study(28, directory="pilot")
+    ahead = {row["workers"]: row for row in plan.outlook.to_pylist() if row["trials"] == 16}
+    gain = real.hypervolume - pilot.hypervolume
+    assert ahead[2]["hypervolume"] == pytest.approx(real.hypervolume, abs=gain / 2)
+    assert [ahead[n]["seconds"] / 3600 for n in (2, 8)] == pytest.approx([8, 2], abs=0.01)
+    assert plan.recommendation.startswith("Estimate: 16 more trials")
+    assert "No solver ran" in plan.report().read_text()
+
+
+def test_a_pilot_keeps_its_own_inferred_reference():
+    optimizer = do.Optimizer(PROBLEM.replace(reference=None), "sobol")
+    for trial in optimizer.ask(16):
+        optimizer.tell(trial, simulate(trial.x))
+    pilot = optimizer.result()
+    with pytest.raises(do.InputError, match="--sim-time"):
+        sweep(pilot, **QUIET)
+    plan = sweep(pilot, methods="sobol", sim_times=1, workers=1, seeds=1, **QUIET)
+    assert plan.reference == pilot.reference
+    assert (np.diff([pilot.hypervolume, *plan.outlook["hypervolume"].to_pylist()]) >= 0).all()
+
+
+def test_a_pilot_with_too_little_is_refused():
+    with pytest.raises(do.InputError, match="run the study further"):
+        sweep(study(3), **QUIET)

@@ -31,7 +31,8 @@ class Standardised:
 
     @classmethod
     def fit(cls, estimator: Any, x: Floats, y: Floats, rng: np.random.Generator) -> Self:
-        centre, scale = float(y.mean()), float(y.std() or abs(y[0]) or 1.0)
+        size = float(np.abs(y).max()) or 1.0  # Squares of the outputs themselves may overflow.
+        centre, scale = size * float((y / size).mean()), size * float((y / size).std() or 1.0)
         return cls(fitted_copy(estimator, x, (y - centre) / scale, rng), centre, scale)
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
@@ -75,8 +76,8 @@ class Ridge:
             slopes[:, np.arange(len(column)), column] += np.delete(values, place, 2).prod(axis=2)
         slopes = 2 * slopes[:, :, 1:]
         pull = (values.prod(axis=2) - model.X_offset_) @ model.sigma_
-        of_std = np.einsum("qt,qtf->qf", pull, slopes) * scale**2 / self.predict(x)[1][:, None]
-        return scale * (model.coef_ @ slopes), of_std
+        of_std = np.einsum("qt,qtf->qf", pull, slopes) / (self.predict(x)[1][:, None] / scale)
+        return scale * (model.coef_ @ slopes), scale * of_std
 
 
 def differences(function: Callable[[Floats], Floats], x: Floats) -> Floats:

@@ -22,6 +22,7 @@ _MOST_SEEDS = 10_000
 _MOST_LEVELS = 100
 # Budgets for a built-in problem, as multiples of its own. Runs end early at the highest level.
 _ROOM, _GENETIC_ROOM = 4, 25
+_PILOT_BUDGET = (20, 400)
 
 
 @dataclass(frozen=True)
@@ -107,13 +108,14 @@ def _defaults(source: Source) -> dict[str, Any]:
     elif isinstance(source, Result):
         ledger, trials = source.ledger, len(source.records)
         workers = max(1, accounting.of(source.records, ledger).workers) if ledger else 1
+        known = ledger and ledger.method in known_methods.CLASSES
+        ahead = max(trials, (ledger.budget if ledger else 0) - trials)
+        budget = min(max(ahead, _PILOT_BUDGET[0]), _PILOT_BUDGET[1])
         axes |= {
-            "methods": ledger.method
-            if ledger and ledger.method in known_methods.CLASSES
-            else "bayes",
+            "methods": ledger.method if ledger and known else "bayes",
             "batches": [None, ledger and ledger.batch],
-            "workers": {min(workers * factor, MAX_WORKERS) for factor in (1, 4, 16)},
-            "budget": max(trials, (ledger.budget if ledger else 0) - trials, 20),
+            "workers": {workers, *(max(workers, min(workers * more, budget)) for more in (4, 16))},
+            "budget": budget,
             "seeds": 9,
             "levels": [0.5, 0.8, 0.9],
         }

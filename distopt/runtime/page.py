@@ -11,10 +11,21 @@ from distopt.report.page import Block, Card, Facts, Page, Plot, Row, Section, Ta
 from distopt.runtime import advice, views
 from distopt.runtime.comparison import Comparison
 from distopt.runtime.grid import Cell
-from distopt.text import counted, duration
+from distopt.text import counted, duration, seconds_of
 
 _MOST_CURVES = 8
 _MOMENTS = 200
+_TIMES = [
+    f"{number} {unit}"
+    for unit, numbers in {
+        "ms": (1, 3, 10, 30, 100, 300),
+        "s": (1, 3, 10, 30),
+        "min": (1, 2, 5, 10, 30),
+        "h": (1, 2, 5, 12),
+        "d": (1, 2, 5, 10, 30, 100, 300, 1000),
+    }.items()
+    for number in numbers
+]
 _DASHES = ("dot", "dash", "dashdot", "longdash")
 
 
@@ -25,11 +36,11 @@ def page_of(comparison: Comparison) -> Page:
     if comparison.subject.is_estimate:
         plot = Card("Estimated hypervolume", [Plot(_outlook(comparison, cells[0]))])
         blocks.append(Text(comparison.notes[0], "note"))
-        blocks.append(Section("Outlook", [Row([plot, _card(views.outlook(comparison))])]))
+        blocks.append(Section("Outlook", [plot, _card(views.outlook(comparison))]))
     else:
         blocks += _facts(comparison, cells[0], level)
     progress = Card("Median run", [Plot(_progress(comparison, cells[:_MOST_CURVES]))])
-    blocks.append(Section("Time to quality", [Row([progress, _card(views.levels(comparison))])]))
+    blocks.append(Section("Time to quality", [progress, _card(views.levels(comparison))]))
     scaling = []
     if len(comparison.best) > 1:
         scaling.append(Card(views.best(comparison)[0], [Plot(_map(comparison))]))
@@ -77,7 +88,6 @@ def _progress(comparison: Comparison, cells: Sequence[Cell]) -> Figure:
     ends = np.concatenate([c.ends for cell in cells for c in comparison.courses[cell]] + [[1e-3]])
     first = np.sort(ends[ends > 0])[:2][-1]
     times = np.geomspace(first / 1.5, ends.max() * 1.1, _MOMENTS)
-    unit, size = theme.time_unit(float(np.sqrt(first * ends.max())))
     traces = []
     for cell in cells:
         curves = []
@@ -92,13 +102,15 @@ def _progress(comparison: Comparison, cells: Sequence[Cell]) -> Figure:
         line = {"color": _colour(comparison, cell.method), "dash": dash, "shape": "hv"}
         name = label(f"{cell.method} {views.schedule(cell.batch)}")
         y = np.median(curves, axis=0)
-        traces.append({"x": times / size, "y": y, "mode": "lines", "name": name, "line": line})
+        traces.append({"x": times, "y": y, "mode": "lines", "name": name, "line": line})
     level = comparison.grid.levels[-1]
     rule = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
     return theme.figure(
         traces,
-        height=440,
-        xaxis=axis(f"time ({unit})", type="log", dtick="D2", exponentformat="none"),
+        height=400,
+        xaxis=axis(
+            "time", type="log", tickvals=[seconds_of(t, "") for t in _TIMES], ticktext=_TIMES
+        ),
         yaxis=axis(f"share of {advice.best_words(comparison)}", tickformat=".0%", range=[0, 1.02]),
         shapes=[rule | {"line": {"color": theme.GREY, "width": 1}}],
         showlegend=True,
@@ -122,8 +134,8 @@ def _outlook(comparison: Comparison, best: Cell) -> Figure:
             | {"text": ["now"] + [counted(row["trials"], "more trial") for row in own]}
             | {"error_y": {"array": high - y, "arrayminus": y - low, "thickness": 1}}
         )
-    titles = {"xaxis": axis(f"further time ({unit})"), "yaxis": axis("hypervolume")}
-    return theme.figure(traces, height=400, showlegend=True, **titles)
+    across, up = axis(f"further time ({unit})"), axis("hypervolume", tickformat=".5~g")
+    return theme.figure(traces, xaxis=across, yaxis=up, showlegend=True)
 
 
 def _map(comparison: Comparison) -> Figure:
@@ -165,9 +177,10 @@ def _speed_up(comparison: Comparison, sim_time: str, level: float) -> Figure | N
         | {"line": {"color": _colour(comparison, method), "dash": "dot" if batched else "solid"}}
         for (method, batched), rows in lines.items()
     ]
+    base = counted(workers[0], "worker")
     ideal = {"x": workers, "y": [count / workers[0] for count in workers], "mode": "lines"}
     return theme.figure(
         [*traces, ideal | {"name": "ideal", "line": {"color": theme.GREY, "width": 1}}],
         xaxis=axis("workers", type="log", tickvals=workers),
-        yaxis=axis(f"times as soon as on {counted(workers[0], 'worker')}", type="log", dtick="D2"),
+        yaxis=axis(f"times as soon as on {base}", type="log", tickvals=2.0 ** np.arange(-8, 18)),
     )

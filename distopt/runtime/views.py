@@ -24,6 +24,14 @@ def focus(comparison: Comparison) -> tuple[int, str]:
     return comparison.grid.workers[-1], [*comparison.grid.costs][-1]
 
 
+def with_range(median: str, low: str, high: str) -> str:
+    """Like "15 min (12 to 17)": the quartiles repeat no unit, and no figure."""
+    if low == high and median.endswith(low):
+        return median
+    unit = median[median.rfind(" ") :] if " " in median else ""
+    return f"{median} ({low.removesuffix(unit)} to {high.removesuffix(unit)})"
+
+
 def schedule(batch: int | None) -> str:
     return "async" if batch is None else f"batch {batch}"
 
@@ -82,7 +90,7 @@ def break_even(comparison: Comparison) -> View:
         words = row["words"]
         if row["verdict"] == "above":
             low, high = ("?" if row[end] is None else brief(row[end]) for end in ("low", "high"))
-            words += f" ({low} to {high})"
+            words = with_range(words, low, high) if (low, high) != ("?", "?") else words
         key = row["method"], row["rival"], row["workers"]
         rows.setdefault(key, head)[f"to {advice.percent(row['level'])}"] = words
     return "Break-even simulation times, in synchronous batches", list(rows.values())
@@ -91,4 +99,4 @@ def break_even(comparison: Comparison) -> View:
 def _spread(row: Mapping[str, Any], name: str, show: Callable[[float], str]) -> str:
     values = row[f"{name}_low"], row[name], row[f"{name}_high"]
     low, median, high = ("missed" if value == math.inf else show(value) for value in values)
-    return median if low == high else f"{median} ({low} to {high})"
+    return with_range(median, low, high)

@@ -1,21 +1,32 @@
 """The answer of a study: its trials and its front, in the user's units."""
 
-import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from distopt import pareto
+from distopt.analysis import accounting as costs
+from distopt.analysis import pick as choosing
+from distopt.analysis.standing import Standing, standing
+from distopt.analysis.table import trials_table
 from distopt.arrays import Floats
-from distopt.history import History, statuses
+from distopt.history import History
 from distopt.ledger import Ledger
-from distopt.problem import RESERVED, Problem
+from distopt.problem import Problem
+from distopt.text import counted
 from distopt.trials import Record, Status
+
+# The models and plots are imported on use, so that reading a study stays quick.
+if TYPE_CHECKING:
+    from distopt.analysis.estimates import Estimates
+    from distopt.analysis.outlook import Outlook
+    from distopt.analysis.predict import Models
+    from distopt.models.surrogate import Surrogate
 
 
 class Result:
@@ -29,12 +40,14 @@ class Result:
         stopped: str = "",
         directory: Path | None = None,
         ledger: Ledger | None = None,
+        state: Mapping[str, Any] | None = None,
     ) -> None:
         self.problem = problem
         self.records = sorted(records, key=lambda record: record.trial.id)
         self.stopped = stopped
         self.directory = directory
         self.ledger = ledger
+        self.state = state or {}  # What the method had noted by its last proposal.
 
     @cached_property
     def history(self) -> History:
@@ -43,51 +56,57 @@ class Result:
     @cached_property
     def trials(self) -> pa.Table:
         """Every finished trial: id, status, reason, variables, outputs and timings."""
-        records, problem = self.records, self.problem
-        judged = statuses(problem, records)
-        columns = {
-            "id": pa.array([record.trial.id for record in records], pa.int64()),
-            "status": pa.array([status.value for status, _ in judged], pa.string()),
-            "reason": pa.array([reason or None for _, reason in judged], pa.string()),
-        }
-        for name in problem.variables:
-            columns[name] = _column([record.trial.x.get(name) for record in records])
-        seen = dict.fromkeys(name for record in records for name in record.outcome.outputs)
-        for name in dict.fromkeys(problem.outputs) | seen:
-            title = name
-            while title in columns or title in RESERVED or (title != name and title in seen):
-                title = f"output_{title}"
-            columns[title] = _column([record.outcome.outputs.get(name) for record in records])
-        columns["trial_source"] = pa.array([record.source for record in records], pa.string())
-        for name in ("started", "finished", "seconds"):
-            columns[f"trial_{name}"] = pa.array([getattr(r, name) for r in records], pa.float64())
-        return pa.table(columns)
+        return trials_table(self.problem, self.records)
+
+    @cached_property
+    def feasible(self) -> pa.Table:
+        """The feasible trials. If the problem is noisy: each design once, with estimates."""
+        ids = self.judged.ids[self.judged.feasible]
+        table = self.trials.take(np.searchsorted(self.trials["id"].to_numpy(), ids))
+        return self._estimates.written_into(table) if self.problem.noisy else table
 
     @cached_property
     def front(self) -> pa.Table:
-        """The feasible trials that no other dominates, best in the first objective first."""
-        history = self.history
-        rows = history.front[np.argsort(history.y[history.front, 0], kind="stable")]
-        return self.trials.take(np.searchsorted(self.trials["id"].to_numpy(), history.ids[rows]))
+        """The rows of `feasible` that no other dominates, best in the first objective first."""
+        judged = self.judged
+        rows = judged.front[np.argsort(judged.y[judged.front, 0], kind="stable")]
+        return self.feasible.take(np.searchsorted(np.flatnonzero(judged.feasible), rows))
+
+    @property
+    def output_columns(self) -> list[str]:
+        """The objectives and constraints in `front`; if noisy, each followed by its `_std`."""
+        names, width = self.feasible.column_names, 1 + self.problem.noisy
+        places = [names.index(name) for name in self.problem.outputs]
+        return [name for place in places for name in names[place : place + width]]
+
+    @property
+    def judged(self) -> History:
+        """The values that the front is made from: `history`, or its estimates if that is noisy."""
+        return self._estimates.history if self.problem.noisy else self.history
 
     @property
     def reference(self) -> dict[str, float] | None:
         """The reference point, given or inferred. None until there is a way to infer it."""
-        point = self.history.reference * self.problem.signs
+        point = self.judged.reference * self.problem.signs
         if np.isnan(point).any():
             return None
         return dict(zip(self.problem.objectives, point.tolist(), strict=True))
 
     @property
     def hypervolume(self) -> float:
-        return self.history.hypervolume
+        return self.judged.hypervolume
 
     @cached_property
     def hypervolume_history(self) -> Floats:
         """The hypervolume after each row of `trials`, all against the one `reference`."""
+        return pareto.hypervolume_curve(self.feasible_y, self.judged.reference)
+
+    @cached_property
+    def feasible_y(self) -> Floats:
+        """(trials, m) the objectives, to be minimised; NaN unless the trial is in `feasible`."""
         y = np.full((len(self.records), len(self.problem.objectives)), np.nan)
-        y[np.isin(self.trials["id"].to_numpy(), self.history.ids)] = self.history.feasible_y
-        return pareto.hypervolume_curve(y, self.history.reference)
+        y[np.isin(self.trials["id"].to_numpy(), self.judged.ids)] = self.judged.feasible_y
+        return y
 
     @cached_property
     def counts(self) -> dict[str, int]:
@@ -98,11 +117,12 @@ class Result:
     def summary(self) -> str:
         """The study in a few sentences."""
         counts = ", ".join(f"{count} {status}" for status, count in self.counts.items() if count)
-        lines = [f"{len(self.records)} trials" + (f": {counts}." if counts else ".")]
+        lines = [counted(len(self.records), "trial") + (f": {counts}." if counts else ".")]
         if hits := sum(record.source == "cache" for record in self.records):
             lines.append(f"{hits} came from the cache.")
         if self.reference is None or not len(self.front):
-            lines.append("No feasible design has been found.")
+            lucky = " that holds up on average" if self.counts[Status.FEASIBLE] else ""
+            lines.append(f"No feasible design{lucky} has been found.")
         else:
             point = ", ".join(f"{name} = {value:.6g}" for name, value in self.reference.items())
             given = len(self.problem.reference) == len(self.reference)
@@ -110,21 +130,94 @@ class Result:
                 f"{len(self.front)} on the front; hypervolume {self.hypervolume:.6g} against the "
                 f"{'' if given else 'inferred '}reference {point}."
             )
+            if self.problem.noisy:
+                lines.append("The front shows estimates, since the outputs are noisy.")
             if self.hypervolume == 0:
                 lines.append("No design beats the reference in every objective.")
         if self.stopped == "exhausted":
             lines.append("The design space is exhausted: every design has been tried.")
         return " ".join(lines)
 
+    def pick(
+        self,
+        *,
+        where: choosing.Where = None,
+        weights: choosing.Weights = None,
+        best: str | None = None,
+    ) -> dict[str, Any]:
+        """One row of `feasible`: by default the knee of the front.
+
+        Args:
+            where: limits such as "mass <= 10". The objectives that they leave free are made best.
+            weights: how much each objective matters, in any scale.
+            best: the one objective that matters.
+        """
+        return dict(self.shortlist(1, where=where, weights=weights, best=best).to_pylist()[0])
+
+    def shortlist(
+        self,
+        count: int = 5,
+        *,
+        where: choosing.Where = None,
+        weights: choosing.Weights = None,
+        best: str | None = None,
+    ) -> pa.Table:
+        """What `pick` gives, and then designs spread over the front, up to `count` in all."""
+        wishes: dict[str, Any] = {"where": where, "weights": weights, "best": best}
+        return choosing.pick(self.feasible, self.judged, count, **wishes).designs
+
+    def predict(self, designs: Any) -> pa.Table:
+        """For a dict, a list of them or a table: each output, its `_std`, and `p_feasible`."""
+        from distopt.analysis.predict import predictions
+
+        return predictions(self.surrogate, designs)
+
+    @cached_property
+    def accounting(self) -> costs.Accounting | None:
+        """Where the time went. None for an ask/tell study."""
+        return costs.of(self.records, self.ledger) if self.ledger else None
+
+    @cached_property
+    def standing(self) -> Standing | None:
+        """Whether the study runs, and how far it has come. None for an ask/tell study."""
+        return standing(self.records, self.ledger, self.stopped) if self.ledger else None
+
+    @cached_property
+    def outlook(self) -> "Outlook":
+        """Whether more budget is likely to help, and the evidence."""
+        from distopt.analysis.outlook import outlook
+
+        return outlook(self.judged, self.history.ids, self.stopped, lambda: self.models.quick)
+
+    def figures(self) -> dict[str, Any]:
+        """The report's plots by name, as plotly figures. Those without data are left out."""
+        from plotly.graph_objects import Figure
+
+        from distopt.plots.gallery import Gallery
+
+        return {name: Figure(figure) for name, figure in Gallery(self).all().items()}
+
+    @cached_property
+    def models(self) -> "Models":
+        from distopt.analysis.predict import Models
+
+        return Models(self.history)
+
+    @cached_property
+    def surrogate(self) -> "Surrogate":
+        """The models behind `predict`."""
+        return self.models.thorough(np.searchsorted(self.history.ids, self.front["id"].to_numpy()))
+
+    @cached_property
+    def _estimates(self) -> "Estimates":
+        from distopt.analysis.estimates import Estimates
+
+        return Estimates.of(self.models)
+
     def __repr__(self) -> str:
         return f"<Result: {self.summary()}>"
 
+    def _repr_html_(self) -> str:
+        from distopt.plots.notebook import as_html
 
-def _column(values: list[Any]) -> pa.Array:
-    """Typed where the values agree, and otherwise text."""
-    kinds = {type(value) for value in values if value is not None}
-    if kinds in ({bool}, {str}) or (kinds == {int} and all(abs(v or 0) < 2**63 for v in values)):
-        return pa.array(values)
-    if kinds <= {int, float}:
-        return pa.array([None if value is None else float(value) for value in values], pa.float64())
-    return pa.array([v if isinstance(v, str | None) else json.dumps(v) for v in values])
+        return as_html(self)

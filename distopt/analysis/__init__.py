@@ -1,0 +1,1 @@
+"""What can be learnt from a study's trials. `Result` is the way in."""

@@ -37,9 +37,7 @@ def print_rows(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None 
 
 
 def print_front(result: "Result", *, as_json: bool) -> None:
-    from distopt.analysis import accounting
-
-    problem, rows, ledger = result.problem, result.front.to_pylist(), result.ledger
+    problem, rows = result.problem, result.front.to_pylist()
     if as_json:
         print_json(
             {
@@ -48,12 +46,12 @@ def print_front(result: "Result", *, as_json: bool) -> None:
                 "counts": result.counts,
                 "hypervolume": result.hypervolume,
                 "reference": result.reference,
-                "accounting": ledger and accounting.of(result.records, ledger).as_dict(),
+                "accounting": result.accounting and result.accounting.as_dict(),
                 "front": rows,
             }
         )
     else:
-        print_rows(rows, ["id", *problem.variables, *problem.outputs])
+        print_rows(rows, ["id", *problem.variables, *result.output_columns])
 
 
 def _cell(value: object) -> str:

@@ -1,9 +1,23 @@
 """Commands that read a study."""
 
+import dataclasses
 import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from distopt.cli.output import AsJson, Directory, print_front
-from distopt.text import printable
+import typer
+
+from distopt.cli.output import AsJson, Directory, print_front, print_json, print_rows
+from distopt.errors import InputError
+from distopt.text import clipped, counted, duration, printable
+
+if TYPE_CHECKING:
+    from distopt.result import Result
+
+_WATCH_SECONDS = 2.0
+_LISTED = 5
 
 
 def front(directory: Directory, as_json: AsJson = False) -> None:
@@ -13,3 +27,162 @@ def front(directory: Directory, as_json: AsJson = False) -> None:
     result = load(directory)
     print(printable(result.summary()), file=sys.stderr)
     print_front(result, as_json=as_json)
+
+
+def pick(
+    directory: Directory,
+    where: Annotated[
+        list[str] | None, typer.Option(help='A limit such as "mass <= 10".', metavar="LIMIT")
+    ] = None,
+    weights: Annotated[
+        list[str] | None, typer.Option(help="As in mass=2,stiffness=1.", metavar="NAME=W,...")
+    ] = None,
+    best: Annotated[
+        str | None, typer.Option(help="The one objective that matters.", metavar="NAME")
+    ] = None,
+    count: Annotated[
+        int, typer.Option(help="A well-spread shortlist of this many.", metavar="N")
+    ] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Recommend a simulated, feasible design: by default the knee of the front."""
+    from distopt.analysis import pick as choosing
+    from distopt.store.reader import load
+
+    result = load(directory)
+    wishes: dict[str, Any] = {"where": where, "weights": _weights(weights), "best": best}
+    picked = choosing.pick(result.feasible, result.judged, count, **wishes)
+    rows = picked.designs.to_pylist()
+    limited = " within the limits" * bool(where)
+    spread = f" It is followed by {len(rows) - 1} spread over the front." * (len(rows) > 1)
+    print(printable(f"Trial {rows[0]['id']}: {picked.why}{limited}.{spread}"), file=sys.stderr)
+    if as_json:
+        print_json(rows)
+    else:
+        print_rows(rows, ["id", *result.problem.variables, *result.output_columns])
+
+
+def status(
+    directory: Directory,
+    watch: Annotated[bool, typer.Option("--watch", help="Refresh until the study ends.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show how far a study has come, without disturbing it."""
+    from distopt.store.reader import load
+
+    redraw = watch and not as_json and sys.stdout.isatty()
+    last = None
+    with suppress(KeyboardInterrupt):
+        while True:
+            began = time.monotonic()
+            result = load(directory)
+            assert result.ledger
+            # A log gets an entry when something has happened, and not at every look.
+            news = len(result.records), len(result.ledger.attempts), result.ledger.running
+            if redraw or news != last:
+                print("\x1b[H\x1b[2J" if redraw else "\n" * bool(last and not as_json), end="")
+                _print_status(result, as_json=as_json)
+                sys.stdout.flush()
+            if not (watch and result.ledger.running):
+                return
+            last = news
+            time.sleep(max(_WATCH_SECONDS, 20 * (time.monotonic() - began)))
+
+
+def report(
+    directories: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="A study, or several to compare.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(help="By default DIR/report.html, or comparison.html.", metavar="FILE"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a finished or running study as one HTML file that opens offline."""
+    from distopt.report.write import write_report
+
+    path = write_report(directories, out)
+    if as_json:
+        print_json({"report": str(path)})
+    else:
+        print(printable(path))
+
+
+def report_after_run(result: "Result", *, quiet: bool) -> None:
+    """The results are stored and printed by now, so nothing here may fail the run."""
+    sys.stdout.flush()
+    try:
+        from distopt.report.write import write_report
+
+        message = f"Report: {write_report(result)}"
+    except (Exception, KeyboardInterrupt) as error:
+        cause = str(error) or type(error).__name__
+        message, quiet = f"No report was written ({cause}); `distopt report` tries again.", False
+    if not quiet:
+        print(printable(message), file=sys.stderr)
+
+
+def _print_status(result: "Result", *, as_json: bool) -> None:
+    from distopt.analysis.failures import failures
+
+    standing, spent = result.standing, result.accounting
+    assert standing and spent
+    groups = failures(result.trials)
+    if as_json:
+        print_json(
+            {
+                "directory": str(result.directory),
+                **dataclasses.asdict(standing),
+                "counts": result.counts,
+                "on_front": len(result.front),
+                "hypervolume": result.hypervolume,
+                "reference": result.reference,
+                "failures": [dataclasses.asdict(group) for group in groups],
+                "accounting": spent.as_dict(),
+            }
+        )
+        return
+    first = (
+        f"{result.directory}: {standing.detail}, {standing.done} of {standing.budget} trials done"
+    )
+    if standing.seconds_left is not None:
+        first += f", about {duration(standing.seconds_left)} left"
+    resume = " The command that started it resumes it." * (standing.state == "stopped")
+    print(printable(f"{first}.{resume}\n{result.summary()}\n{spent}"))
+    if running := sorted(standing.running, key=lambda run: -run.seconds):
+        ages = [f"trial {run.id} for {duration(run.seconds)}" for run in running[:_LISTED]]
+        more = f", and {len(running) - _LISTED} more" * (len(running) > _LISTED)
+        print(f"Running: {', '.join(ages)}{more}.")
+    if groups:
+        print()
+        print_rows(
+            [
+                {
+                    "trials": group.count,
+                    "status": group.status,
+                    "reason": clipped(group.reason, 120),
+                }
+                for group in groups[:_LISTED]
+            ]
+        )
+        if len(groups) > _LISTED:
+            print(f"and {counted(len(groups) - _LISTED, 'other reason')}")
+
+
+def _weights(texts: list[str] | None) -> dict[str, float] | None:
+    """Each text is NAME=NUMBER, or several of those between commas. A name may hold commas too."""
+    if not texts:
+        return None
+    weights: dict[str, float] = {}
+    for text in texts:
+        pending = ""
+        for piece in text.rstrip(", ").split(","):
+            name, equals, number = (pending := pending + piece).rpartition("=")
+            try:
+                weights[name.strip()], pending = float(number if equals else ""), ""
+            except ValueError:
+                pending += ","
+        if pending:
+            raise InputError(f"--weights must be like mass=2,stiffness=0.5, not {text!r}.")
+    return weights

@@ -9,7 +9,7 @@ Figure = dict[str, Any]
 Trace = dict[str, Any]
 
 INK, MUTED, RULE = "#1c2733", "#5f6b7a", "#e6e9ee"
-BLUE, ORANGE, GREY = "#1f66b3", "#e07b12", "#a9b4c2"
+BLUE, PALE, ORANGE, GREY = "#1f66b3", "#9dbfe3", "#e07b12", "#a9b4c2"
 # These stay apart under the common kinds of colour blindness.
 SERIES = [BLUE, ORANGE, "#14967a", "#b8508f", "#56b4e9", "#8a6d1d", "#6a5acd", MUTED]
 STATUS = {
@@ -51,6 +51,11 @@ def label(text: object, width: int = 40) -> str:
     return clipped(printable(text), width).translate(_ENTITIES)
 
 
+def inert(text: object, width: int = 40) -> str:
+    """As `label`, for a 3-D scene: that reads tags but no entities, so look-alikes stand in."""
+    return clipped(printable(text), width).translate({ord("<"): 0x2039, ord(">"): 0x203A})
+
+
 def axis(title: object, **settings: Any) -> dict[str, Any]:
     """An axis whose title may be users' text."""
     return {"title": {"text": label(title, 60)}, **settings}
@@ -59,6 +64,10 @@ def axis(title: object, **settings: Any) -> dict[str, Any]:
 def figure(traces: Sequence[Trace], height: int = 340, **layout: Any) -> Figure:
     """What `plotly.graph_objects.Figure` and a page's `Plot` accept. Arrays may be NumPy's."""
     return {"data": list(traces), "layout": {"template": _TEMPLATE, "height": height, **layout}}
+
+
+def series(index: int) -> str:
+    return SERIES[index % len(SERIES)]
 
 
 def time_unit(seconds: float) -> tuple[str, float]:

@@ -111,11 +111,7 @@ class Page:
 
     def write(self, path: str | os.PathLike[str]) -> Path:
         """Replace the file in one step, so that a browser never reads half of it."""
-        path = Path(path).expanduser()
-        if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
-            raise InputError(f"Cannot write a report to {path}: name a file that ends in .html.")
-        if not path.parent.is_dir():
-            raise InputError(f"Cannot write a report to {path}: its directory does not exist.")
+        path = checked_path(path)
         draft = path.with_name(f".{path.name}.{os.getpid()}")
         try:
             draft.write_text(self.html(), encoding="utf-8", errors="replace")
@@ -125,6 +121,15 @@ class Page:
         finally:
             draft.unlink(missing_ok=True)
         return path
+
+
+def checked_path(path: str | os.PathLike[str]) -> Path:
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"Cannot write a report to {path}: name a file that ends in .html.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write a report to {path}: its directory does not exist.")
+    return path
 
 
 def embedded(value: object) -> str:

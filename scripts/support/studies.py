@@ -26,7 +26,9 @@ HOSTILE = [
 
 
 def bracket(x):
-    density, modulus = {"2024": (2.78, 73), "7075": (2.81, 72), "Ti-6Al-4V": (4.43, 114)}[x["alloy"]]
+    density, modulus = {"2024": (2.78, 73), "7075": (2.81, 72), "Ti-6Al-4V": (4.43, 114)}[
+        x["alloy"]
+    ]
     t, h, ribs = x["thickness"], x["height"], x["ribs"]
     if h / t > 55:
         raise do.Infeasible(f"the web buckles at step {int(900 * t / h)}")
@@ -34,7 +36,12 @@ def bracket(x):
         raise RuntimeError(f"mesh has {int(7 * t * ribs)} inverted elements")
     return {
         "mass": density * t * (h + 6 * ribs) / 250,
-        "stiffness": modulus * (t * h) ** 0.5 * (1 - math.exp(-t * h / 70)) * ribs / (ribs + 2) / 10,
+        "stiffness": modulus
+        * (t * h) ** 0.5
+        * (1 - math.exp(-t * h / 70))
+        * ribs
+        / (ribs + 2)
+        / 10,
         "stress": 21000 / (t * h * (1 + ribs / 12)),
     }
 
@@ -74,7 +81,13 @@ def hostile(objectives=3):
             raise RuntimeError(" ".join(HOSTILE))
         if a < 0.1:
             raise do.Infeasible(formula)
-        return {link: a, foreign: 1 - a + index / 9, template: (a - index / 7) ** 2, image: a, escape: script}
+        return {
+            link: a,
+            foreign: 1 - a + index / 9,
+            template: (a - index / 7) ** 2,
+            image: a,
+            escape: script,
+        }
 
     return problem, simulate
 
@@ -82,5 +95,11 @@ def hostile(objectives=3):
 def run(problem, simulate, budget, directory=None, method="sobol", **options):
     options = {"workers": 8, "sim_time": 60, "progress": False, "version": "1"} | options
     return do.optimize(
-        problem, simulate, budget=budget, directory=directory, method=method, clock="virtual", **options
+        problem,
+        simulate,
+        budget=budget,
+        directory=directory,
+        method=method,
+        clock="virtual",
+        **options,
     )

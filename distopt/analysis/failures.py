@@ -1,0 +1,42 @@
+"""The trials that were not feasible, grouped by why."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from distopt.trials import Status
+
+_NUMBER = re.compile(r"(?<![\w.])(?:0x[0-9a-f]+|[-+]?\d+\.?\d*(?:e[-+]?\d+)?)", re.IGNORECASE)
+_EXIT = re.compile(r"exit code -?\d+")
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: str
+    reason: str  # With "#" for numbers, where those differ.
+    count: int
+    example: int  # A trial's id.
+
+
+def failures(trials: pa.Table) -> list[Failure]:
+    """The commonest first. Messages that differ only in their numbers are one reason."""
+    groups: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
+    columns = (trials[name].to_pylist() for name in ("id", "status", "reason"))
+    for trial_id, status, reason in zip(*columns, strict=True):
+        if status != Status.FEASIBLE:
+            reason = reason or "no reason given"
+            key = reason if status == Status.VIOLATED else _masked(reason)
+            groups[status, key].append((trial_id, reason))
+    found = []
+    for (status, masked), group in groups.items():
+        example, reason = group[0]
+        alike = all(other == reason for _, other in group)
+        found.append(Failure(status, reason if alike else masked, len(group), example))
+    return sorted(found, key=lambda failure: -failure.count)
+
+
+def _masked(reason: str) -> str:
+    kept = code.end() if (code := _EXIT.match(reason)) else 0
+    return reason[:kept] + _NUMBER.sub("#", reason[kept:])

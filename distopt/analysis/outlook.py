@@ -1,0 +1,101 @@
+"""Whether more budget is likely to help: from the recent gain, and from what the models foresee."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from distopt import pareto, region
+from distopt.arrays import Floats, Ints, stream
+from distopt.history import History
+from distopt.text import counted
+
+if TYPE_CHECKING:
+    from distopt.models.surrogate import Surrogate
+
+LIKELY, SLIGHT, UNLIKELY, UNKNOWN, EXHAUSTED = "likely", "slight", "unlikely", "unknown", "no"
+# Gains in hypervolume from as many trials again, above which they are worth much, and a little.
+MUCH, LITTLE = 0.02, 0.005
+_FEWEST_TRIALS = 15
+_CANDIDATES = 1500
+_SURE = 0.8
+
+_HEADLINES = {
+    LIKELY: "More budget is likely to help.",
+    SLIGHT: "More budget is likely to help only a little.",
+    UNLIKELY: "More budget is unlikely to help.",
+    UNKNOWN: "It is too early to tell how much more budget would help.",
+    EXHAUSTED: "More budget cannot help.",
+}
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """`recent` and `foreseen` are shares of the hypervolume, or None where there is none."""
+
+    verdict: str
+    evidence: str
+    recent: float | None = None  # What the last third of the trials added.
+    foreseen: float | None = None  # What designs that the models are sure of would add.
+
+    @property
+    def headline(self) -> str:
+        return _HEADLINES[self.verdict]
+
+    def __str__(self) -> str:
+        return f"{self.headline} {self.evidence}"
+
+
+def outlook(judged: History, ids: Ints, stopped: str, model: Callable[[], "Surrogate"]) -> Outlook:
+    """`ids` are those of all the trials; `judged` has the values that make the front."""
+    if stopped == "exhausted":
+        return Outlook(EXHAUSTED, "Every design has been tried.")
+    if not len(judged.front):
+        return Outlook(UNKNOWN, "No trial has been feasible.")
+    if len(ids) < _FEWEST_TRIALS:
+        return Outlook(UNKNOWN, f"There are fewer than {_FEWEST_TRIALS} trials to judge by.")
+    reference, front = _yardstick(judged), judged.y[judged.front]
+    now = pareto.hypervolume(front, reference)
+    # Where the gap to the true front shrinks as 1/n, the last third gains what doubling will.
+    last = len(ids) // 3
+    before = pareto.hypervolume(judged.feasible_y[judged.ids < ids[-last]], reference)
+    promised = np.vstack([front, _promising(model(), judged.x[judged.front], len(ids))])
+    recent = max(0.0, 1 - before / now)
+    foreseen = max(0.0, pareto.hypervolume(promised, reference) / now - 1)
+    gain = max(recent, foreseen)
+    what = "hypervolume" if front.shape[1] > 1 else "gain over a typical design"
+    evidence = (
+        f"The last {counted(last, 'trial')} brought {_percent(recent)} of the {what}, and the "
+        f"models foresee {_percent(foreseen)} more."
+    )
+    verdict = LIKELY if gain >= MUCH else SLIGHT if gain >= LITTLE else UNLIKELY
+    return Outlook(verdict, evidence, recent, foreseen)
+
+
+def _yardstick(history: History) -> Floats:
+    """A reference point against which the front has a volume."""
+    y = history.y[history.feasible]
+    if y.shape[1] == 1 and np.median(y) > y.min():
+        return np.array([np.median(y)])
+    beaten = (y < history.reference).all(axis=1).any()
+    return history.reference if beaten else pareto.infer_reference(y)
+
+
+def _promising(surrogate: "Surrogate", front: Floats, most: int) -> Floats:
+    """Cautious predictions (up to `most`, m) for untried designs, around the front and at large."""
+    space, rng = surrogate.history.problem.space, stream(0, "outlook")
+    a, b = front[rng.integers(len(front), size=(2, _CANDIDATES))]
+    jitter = rng.normal(size=a.shape) * 10 ** rng.uniform(-2.5, -0.5, (len(a), 1))
+    between = a + (b - a) * rng.random((len(a), 1)) * ~space.categorical
+    nudged = a + jitter * (rng.random(a.shape) < max(0.3, 1 / space.dimension))
+    x = space.snap(np.vstack([between, nudged, region.sample(space, _CANDIDATES // 2, rng)]))
+    found = surrogate.predict(x[space.legal(x)])
+    y = (found.mean + found.std)[found.feasible >= _SURE * found.feasible.max(initial=0.5)]
+    return rng.permutation(y[pareto.nondominated(y)])[:most]
+
+
+def _percent(share: float) -> str:
+    if share > 1:
+        return "over 100%"
+    return f"{share:.0%}" if share >= 0.095 else f"{share:.1%}" if share >= 0.001 else "under 0.1%"

@@ -1,0 +1,144 @@
+"""Several studies of the same objectives in one report, measured against one reference point."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from distopt import pareto
+from distopt.arrays import Floats
+from distopt.errors import InputError
+from distopt.plots import front, progress, theme
+from distopt.plots.front import Layer
+from distopt.report.designs import fronts_of
+from distopt.report.page import Block, Card, Explorer, Page, Plot, Row, Section, Table, Text
+from distopt.report.study import hypervolume_note, written
+from distopt.result import Result
+from distopt.text import clipped, duration, shown
+
+MOST_STUDIES = 20
+_LEVEL = 0.95
+
+
+def comparison_page(studies: Mapping[str, Result]) -> Page:
+    names, results = list(studies), list(studies.values())
+    problem = results[0].problem
+    _check(studies)
+    fronts = [_minimised(result, list(problem.objectives)) for result in results]
+    everything = np.vstack(fronts)
+    title = f"{len(names)} studies compared"
+    subtitle = f"{clipped(', '.join(names), 120)} · {written()}"
+    if not len(everything):
+        return Page(title, subtitle, [Text("No study has found a feasible design.", "lead")])
+
+    # A given reference counts only where all the studies agree on it.
+    given = np.array(
+        [[r.problem.reference.get(n, np.nan) for n in problem.objectives] for r in results]
+    )
+    agreed = (given == given[0]).all(axis=0)
+    reference = np.where(agreed, given[0] * problem.signs, pareto.infer_reference(everything))
+    unbeaten = np.split(pareto.nondominated(everything), np.cumsum([len(y) for y in fronts])[:-1])
+    joint = [r.front["id"].to_numpy()[kept] for r, kept in zip(results, unbeaten, strict=True)]
+    curves = {
+        name: progress.Curve.of(result, reference, list(problem.objectives))
+        for name, result in studies.items()
+    }
+
+    layers = [
+        Layer(name, "front", theme.series(i), result.front, i, result.problem.noisy)
+        for i, (name, result) in enumerate(studies.items())
+    ]
+    layers.append(Layer("selected", "chosen", theme.INK, results[0].front[:0]))
+    words = {"heading": "The fronts", "chosenHeading": "No design selected"}
+    lone = len(problem.objectives) == 1
+    cards = [
+        Card(f"{'Best value' if lone else 'Hypervolume'} against {x}", [Plot(figure)])
+        for x, timed in (("trials", False), ("time", True))
+        if not timed or any(curve.seconds.any() for curve in curves.values())
+        for figure in [progress.progress(problem, curves, timed=timed)]
+    ]
+    point = dict(zip(problem.objectives, (reference * problem.signs).tolist(), strict=True))
+    notes = [] if lone else [Text(hypervolume_note(point), "note")]
+    explorer = Explorer(front.views(problem, layers), fronts_of(results, names, joint) | words)
+    blocks = [
+        *_ranking(studies, fronts, curves, reference, [len(ids) for ids in joint]),
+        Section("Fronts", [explorer]),
+        Section("Progress", [*notes, Row(cards)]),
+    ]
+    return Page(title, subtitle, blocks)
+
+
+def _check(studies: Mapping[str, Result]) -> None:
+    if len(studies) > MOST_STUDIES:
+        raise InputError(
+            f"{len(studies)} studies are too many to compare; the limit is {MOST_STUDIES}."
+        )
+    (first, one), *others = studies.items()
+    for name, other in others:
+        if other.problem.objectives != one.problem.objectives:
+            raise InputError(
+                f"Only studies of the same objectives can be compared, but {first} has "
+                f"{one.problem.objectives} and {name} has {other.problem.objectives}."
+            )
+
+
+def _minimised(result: Result, objectives: list[str]) -> Floats:
+    """(n, m) the front, with the objectives in this order."""
+    signs = dict(zip(result.problem.objectives, result.problem.signs, strict=True))
+    return np.column_stack([signs[name] * front.numbers(result.front, name) for name in objectives])
+
+
+def _ranking(
+    studies: Mapping[str, Result],
+    fronts: list[Floats],
+    curves: Mapping[str, progress.Curve],
+    reference: Floats,
+    joint: list[int],
+) -> list[Block]:
+    names, results = [clipped(name, 60) for name in studies], list(studies.values())
+    problem = results[0].problem
+    table: dict[str, list[object]] = {
+        "study": list(names),
+        "method": [r.ledger and r.ledger.method for r in results],
+        "trials": [len(r.records) for r in results],
+        "feasible": [r.counts["feasible"] for r in results],
+        "time": [r.standing and duration(r.standing.seconds) for r in results],
+    }
+    if len(reference) == 1:
+        scores = np.array([-y.min(initial=np.inf) for y in fronts])
+        values = [float(-s * problem.signs[0]) if np.isfinite(s) else None for s in scores]
+        what = f"the best {clipped(next(iter(problem.objectives)), 40)}"
+        table["best value"] = list(values)
+    else:
+        scores = np.array([pareto.hypervolume(y, reference) for y in fronts])
+        values, what = scores.tolist(), "the largest hypervolume"
+        table |= {"on its front": [len(y) for y in fronts], "on the joint front": list(joint)}
+        table["hypervolume"] = list(values)
+        if best := scores.max():
+            reached = [np.flatnonzero(curve.values >= _LEVEL * best) for curve in curves.values()]
+            table["of the best"] = [f"{score / best:.1%}" for score in scores]
+            table[f"trials to {_LEVEL:.0%}"] = [
+                int(at[0]) + 1 if len(at) else "not reached" for at in reached
+            ]
+    order = np.argsort(-scores, kind="stable")
+    first, second = order[:2]
+    if scores[first] == scores[second]:
+        lead = f"{names[first]} and {names[second]} are level, with {what}: {shown(values[first])}."
+    else:
+        lead = (
+            f"{names[first]} has {what}: {shown(values[first])} in {len(results[first].records):,} "
+            f"trials. Next is {names[second]}, with {shown(values[second]) or 'none'} in "
+            f"{len(results[second].records):,}."
+        )
+    rows = [[column[i] for column in table.values()] for i in order]
+    blocks: list[Block] = [
+        Text(lead, "lead"),
+        Card("", [Table(list(table), rows, "ll".ljust(len(table), "r"))]),
+    ]
+    if any(
+        (r.problem.constraints, r.problem.rules) != (problem.constraints, problem.rules)
+        for r in results
+    ):
+        blocks.append(
+            Text("The studies differ in their constraints or rules; each is judged by its own.")
+        )
+    return blocks

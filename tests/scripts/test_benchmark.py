@@ -17,7 +17,7 @@ SOBOL = partial(own.run, method="sobol")
 @pytest.mark.parametrize("name", ["srn", "panel", "many", "pressure-vessel"])
 def test_running_shares_match_hypervolumes_computed_afresh(name):
     benchmark = suite.find(name)[1]
-    trace = Session(benchmark, 1, 150).run(SOBOL)
+    trace = Session(benchmark, 1000, 150).run(SOBOL)
     reference = benchmark.problem.signs * list(benchmark.problem.reference.values())
     curve = shares(benchmark, trace)
     assert len(curve) == 150

@@ -34,12 +34,13 @@ def number(cell: object, mark: str) -> float | None:
 def decimal_marks(column: Sequence[Any]) -> set[str]:
     """The decimal marks that the column proves: 1,5 proves a comma, but 1,500 proves nothing."""
     texts = [cell for cell in column if isinstance(cell, str)]
-    proven = set()
+    joined, proven = "\n".join(texts), set()
     for mark, other in (".,", ",."):
         # Either it has its own mark where no thousands separator can be, or it has two of those.
-        suspects = (text for text in texts if mark in text or text.count(other) > 1)
-        if any(number(t, other) is None and number(t, mark) is not None for t in suspects):
-            proven.add(mark)
+        if mark in joined or re.search(rf"[{other}]\d\d\d[{other}]", joined):
+            suspects = (text for text in texts if mark in text or text.count(other) > 1)
+            if any(number(t, other) is None and number(t, mark) is not None for t in suspects):
+                proven.add(mark)
     return proven
 
 

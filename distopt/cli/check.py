@@ -50,6 +50,7 @@ def _sections(seen: dict[str, Any]) -> list[str]:
         "Directory": seen["directory"],
         "Command": seen["command"],
         **{f"Filled in {name}": text for name, text in seen["decks"].items()},
+        "In no template, and so only in the parameters file": ", ".join(seen["in_no_template"]),
         "Solver's output": seen["log"],
         "Outputs read": "\n".join(outputs),
     }

@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -218,9 +219,13 @@ class _Stopped(Unreadable):
 
 def _wait(solver: "subprocess.Popen[bytes]", directory: Path, timeout: float | None) -> int:
     deadline = time.monotonic() + (timeout or math.inf)
+    # With a timeout of its own, `wait` polls, and so notices the end late.
+    waiter = threading.Thread(target=solver.wait, daemon=True)
+    waiter.start()
     while (left := deadline - time.monotonic()) > 0:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return solver.wait(min(left, 1.0))
+        waiter.join(min(left, 1.0))
+        if solver.returncode is not None:
+            return solver.returncode
         # A solver that prints without end would fill the disk under the whole study.
         for log in (directory / STDOUT, directory / STDERR):
             if log.is_file() and log.stat().st_size > readers.MAX_LOG_BYTES:

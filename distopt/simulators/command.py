@@ -78,8 +78,10 @@ def programs_in(words: Sequence[str], base: Path) -> dict[int, Path]:
     return found
 
 
-def uses_mpi(texts: Collection[str]) -> bool:
-    return any(map(_MPI_LAUNCHER.search, texts))
+def uses_mpi(words: Sequence[str], files: Collection[bytes]) -> bool:
+    """Whether the command, or a script among the `files` that it names, starts MPI ranks."""
+    scripts = (file[: 2**20].decode(errors="replace") for file in files if b"\0" not in file)
+    return any(map(_MPI_LAUNCHER.search, [" ".join(words), *scripts]))
 
 
 def cores(cpus: float) -> int:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from distopt.errors import InputError
 from distopt.simulators.readers import Unreadable, Unusable, number, parse_json
 from distopt.variables import Choice, Design, Variable
 
@@ -22,6 +23,13 @@ _APREPRO_TAGS = {
     "metadata": "DAKOTA_METADATA",
 }
 _FAIL = "the driver reported a failure"
+
+
+def check_labels(form: str, variables: Mapping[str, Variable], responses: Sequence[str]) -> None:
+    choices = [str(c) for v in variables.values() if isinstance(v, Choice) for c in v.choices]
+    for text in (*variables, *responses, *choices):
+        if form != "json" and text.split() != [text]:
+            raise InputError(f"Dakota's {form} files cannot hold the space in {text!r}.")
 
 
 def parameters(

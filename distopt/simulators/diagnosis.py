@@ -21,6 +21,7 @@ _INTERPRETER_GAVE_UP = re.compile(
     r"((ModuleNotFound|Import|Syntax|Indentation|Tab)Error: |\S*python[\d.]*: (can't open|No mod)"
     r"|\S*sh: 0: [Cc]an|\S+: \d+: Syntax error).*"
 )
+_ABSENT = re.compile("No module|No such file|not found")
 _NEVER_WORKS = re.compile(
     r"mpi\w+ (was unable to (find|launch)|has detected an attempt to run as root).*"
     r"|There are not enough slots available.*|No space left on device|Disk quota exceeded"
@@ -48,7 +49,9 @@ def of_exit(code: int, directory: Path) -> Outcome:
     broken = _NOT_STARTED.search(errors) if code in (126, 127) else None
     broken = broken or _INTERPRETER_GAVE_UP.match(errors.rpartition("\n")[2])
     if broken := broken or _NEVER_WORKS.search(errors):
-        return Outcome(Verdict.BROKEN, reason=f"The solver cannot run: {broken[0].strip()[:300]}")
+        cause = broken[0].strip()[:300].rstrip(".")
+        advice = " If that is a file of yours, list it under `files`." * bool(_ABSENT.search(cause))
+        return Outcome(Verdict.BROKEN, reason=f"The solver cannot run: {cause}.{advice}")
     # A shell reports its child's signal as 128 more.
     if (number := -code if code < 0 else code - 128) in _FROM_OUTSIDE:
         return Outcome(Verdict.DIED, reason=f"killed by {signal.Signals(number).name}")

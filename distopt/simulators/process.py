@@ -12,6 +12,7 @@ import secrets
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from typing import IO, Any, Self
@@ -20,6 +21,7 @@ import psutil
 
 GRACE = 3.0  # Seconds from SIGTERM to SIGKILL: time to hand back a licence.
 _MARK = "DISTOPT_FAMILY_"
+_locks: dict[int, threading.Lock] = {}  # By process, since a fork may copy one that is held.
 
 
 class Family:
@@ -31,6 +33,7 @@ class Family:
         self.stragglers = 0  # How many were still running at the end.
         self._leaders: list[subprocess.Popen[bytes]] = []
         _tell_janitor(f"{self.mark} watch")
+        self._older, self._began = set(psutil.pids()), time.monotonic()
 
     def start(
         self, command: Sequence[str], environment: Mapping[str, str], **options: Any
@@ -47,7 +50,9 @@ class Family:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.stragglers = _end({self.mark}, {leader.pid for leader in self._leaders})
+        # Looking at every process costs more than a quick solver, but in time ids are reused.
+        older = self._older if time.monotonic() - self._began < 5 else set()
+        self.stragglers = _end({self.mark}, {leader.pid for leader in self._leaders}, older)
         for leader in self._leaders:
             # One that hangs on a dead file server cannot be killed, and must not hang us.
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -62,11 +67,11 @@ def adopt_children() -> None:
 
 
 def _members(
-    marks: set[str], sessions: set[int], known: set[psutil.Process]
+    marks: set[str], sessions: set[int], older: set[int], known: set[psutil.Process]
 ) -> set[psutil.Process]:
     children: dict[int, list[psutil.Process]] = {}
     found = []
-    for pid in psutil.pids():
+    for pid in set(psutil.pids()) - older:
         with contextlib.suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             with process.oneshot():
@@ -80,27 +85,28 @@ def _members(
     return set(found)
 
 
-def _end(marks: set[str], sessions: set[int]) -> int:
+def _end(marks: set[str], sessions: set[int], older: set[int]) -> int:
     """Ask the members to stop, kill those that have not after the grace, and count them."""
-    members = _members(marks, sessions, set())
+    members = _members(marks, sessions, older, set())
     count, asked = len(members), time.monotonic()
     try:
         _signal(members, signal.SIGTERM)
         while members and (waited := time.monotonic() - asked) < GRACE:
             time.sleep(min(0.005 + waited, 0.2))
-            members = _members(marks, sessions, members)
+            members = _members(marks, sessions, older, members)
     finally:
         # A member may start another between being listed and being killed, so look again.
         deadline = time.monotonic() + 1
         while members and time.monotonic() < deadline:
             _signal(members, signal.SIGKILL)
             time.sleep(0.005)
-            members = _members(marks, sessions, members)
+            members = _members(marks, sessions, older, members)
     return count
 
 
 def _signal(members: set[psutil.Process], number: signal.Signals) -> None:
-    for process in members:
+    # Parents first, so that a script can clean up before it sees its solver end.
+    for process in sorted(members, key=lambda process: (process.create_time(), process.pid)):
         with contextlib.suppress(psutil.Error):
             process.send_signal(number)
 
@@ -129,11 +135,12 @@ def _janitor() -> IO[bytes]:
 
 
 def _tell_janitor(line: str) -> None:
-    try:
-        _janitor().write(f"{line}\n".encode())
-    except BrokenPipeError:
-        _dismiss_janitor()
-        _janitor().write(f"{line}\n".encode())
+    with _locks.setdefault(os.getpid(), threading.Lock()):
+        try:
+            _janitor().write(f"{line}\n".encode())
+        except BrokenPipeError:
+            _dismiss_janitor()
+            _janitor().write(f"{line}\n".encode())
 
 
 def _dismiss_janitor() -> None:
@@ -156,7 +163,7 @@ def _watch() -> None:
         elif news != "watch":
             sessions.add(int(news))
     if families:
-        _end(set(families), set().union(*families.values()))
+        _end(set(families), set().union(*families.values()), set())
 
 
 # A forked child that kept the pipe open would hide its parent's death.

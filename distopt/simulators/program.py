@@ -2,10 +2,9 @@
 
 import hashlib
 import os
-import re
 import shlex
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
@@ -14,7 +13,7 @@ import numpy as np
 
 from distopt import region
 from distopt.arrays import stream
-from distopt.errors import InputError, SetupError, finite_number, near_miss
+from distopt.errors import InputError, SetupError, near_miss
 from distopt.problem import Problem
 from distopt.simulators import command as commands
 from distopt.simulators import dakota as dakota_files
@@ -24,6 +23,7 @@ from distopt.simulators.case import BUILT_IN, Case, Reading
 from distopt.simulators.readers import STDERR, STDOUT, Pattern, PatternSpec, file_name
 from distopt.simulators.snapshot import File, PathLike, Paths
 from distopt.simulators.templates import Template
+from distopt.text import seconds_of
 from distopt.trials import Outcome, Trial, Verdict
 from distopt.variables import Design
 
@@ -65,18 +65,16 @@ class Program(Simulator):
     def __post_init__(self) -> None:
         self._base = Path(os.path.abspath(Path(self.base).expanduser()))  # noqa: PTH100
         pair = self.delimiters
-        if (
-            isinstance(pair, str)
-            or len(pair) != 2
-            or not all(isinstance(d, str) and d for d in pair)
-        ):
+        if isinstance(pair, str) or [bool(d) and type(d) for d in pair] != [str, str]:
             raise InputError(f"`delimiters` must be two texts, such as ['<', '>'], not {pair!r}.")
         self._delimiters = pair[0], pair[1]
         self._words = commands.words_of(self.command, self._delimiters)
         if self.keep not in KEEP:
             raise InputError(f"`keep` cannot be {self.keep!r}. {near_miss(self.keep, KEEP)}")
-        if self.timeout is not None and finite_number(self.timeout, "`timeout`") <= 0:
-            raise InputError(f"`timeout` must be above 0 seconds, not {self.timeout!r}.")
+        if self.timeout is not None:
+            self.timeout = seconds_of(self.timeout, "`timeout`")
+            if self.timeout <= 0:
+                raise InputError(f"`timeout` must be above 0 seconds, not {self.timeout}.")
         self._dakota = "standard" if self.dakota is True else self.dakota or ""
         if self._dakota not in ("", *dakota_files.FORMATS):
             hint = near_miss(self.dakota, dakota_files.FORMATS)
@@ -93,26 +91,22 @@ class Program(Simulator):
             None if self.success is None else Pattern.of(self.success, "`success`"),
             None if self.infeasible is None else Pattern.of(self.infeasible, "`infeasible`"),
         )
+        usual = "params.in" if self._dakota else "parameters.json"
+        self._parameters = snapshot.inside(self.parameters or usual, "`parameters`")
+        self._exclude = [self.exclude] if isinstance(self.exclude, str) else list(self.exclude)
         self._case: Case | None = None
 
     def prepare(self, problem: Problem, directory: Path) -> Case:
         case = self._snapshot(list(problem.variables), Path(directory).expanduser().absolute())
         case.variables, case.wanted = problem.variables, problem.outputs
         case.responses = list(self.responses or problem.outputs)
-        source, known = (
-            ("responses", self.responses) if self._dakota else ("patterns", self.patterns)
-        )
-        if known and (self._dakota or not self._reading.results):
-            for name in (name for name in problem.outputs if name not in {*known, *self.patterns}):
-                raise InputError(f"`{source}` lacks the output {name!r}. {near_miss(name, known)}")
-        if self._dakota in ("standard", "aprepro"):
-            choices = [c for v in problem.variables.values() for c in getattr(v, "choices", ())]
-            for text in filter(
-                re.compile(r"\s").search, map(str, [*case.variables, *case.responses, *choices])
-            ):
-                raise InputError(
-                    f"Dakota's {self._dakota} files cannot hold the space in {text!r}."
-                )
+        known = [*self.responses, *self.patterns]
+        if self.responses or not self._reading.results:
+            for name in (name for name in problem.outputs if name not in known):
+                option = "responses" if self.responses else "patterns"
+                raise InputError(f"`{option}` lacks the output {name!r}. {near_miss(name, known)}")
+        if self._dakota:
+            dakota_files.check_labels(self._dakota, problem.variables, case.responses)
         for design in _extremes(problem) if case.templates or case.arguments else ():
             try:
                 case.filled(Trial(0, design))
@@ -157,48 +151,35 @@ class Program(Simulator):
         programs = commands.programs_in(words, base)
         for position, path in programs.items():
             # A script or a program beside the study is meant, whether or not it was listed.
-            if not Path(words[position]).is_absolute() and not _under(
-                words[position], [*decks, *links]
-            ):
+            word = words[position]
+            if not Path(word).is_absolute() and not _under(word, [*decks, *links]):
                 ((name, source),) = snapshot.locate(path, base, "command").items()
                 sources.setdefault(name, source)
-                words[position] = words[position] if ".." not in words[position] else f"./{name}"
-        exclude = [self.exclude] if isinstance(self.exclude, str) else self.exclude
+                words[position] = f"./{name}" if ".." in word else word
         skip = [path.resolve() for path in [*links.values(), *([study] if study else [])]]
-        files = snapshot.take(sources | decks, skip, exclude)
-        parameters = snapshot.inside(
-            self.parameters or ("params.in" if self._dakota else "parameters.json"), "`parameters`"
-        )
-        for name in (*self._reading.files, STDOUT, STDERR, parameters):
+        files = snapshot.take(sources | decks, skip, self._exclude)
+        written = [*self._reading.files, STDOUT, STDERR, self._parameters]
+        for name in written:
             if name in decks or _under(name, links):
-                raise InputError(
-                    f"Each run writes its own {name}, so it cannot be linked or filled."
-                )
+                raise InputError(f"Each run writes {name}, so it cannot be linked or filled in.")
             files.pop(name, None)  # One left from before must never pass for a result.
-        for name in (name for name in files if _under(name, links)):
-            raise InputError(f"{name} is both copied and, under `links`, linked. Choose one.")
         stdin = self.stdin and snapshot.inside(self.stdin, "`stdin`")
-        if stdin and stdin not in (*files, parameters) and not _under(stdin, links):
-            raise InputError(f"`stdin` is {stdin!r}, which is in neither `files` nor `templates`.")
+        self._check_files(words, stdin, [*files, *written], links)
         words[0] = self._program(words[0], files, links)
-        scripts = [f.content for word in words if (f := files.get(os.path.normpath(word)))]
-        texts = [
-            " ".join(words),
-            *(s.decode(errors="replace") for s in scripts if b"\0" not in s[:999]),
-        ]
+        scripts = [file.content for word in words if (file := files.get(os.path.normpath(word)))]
         if self._dakota:
-            words += [parameters, self._reading.results]
+            words += [self._parameters, self._reading.results]
         case = Case(
             words=words,
             files=files,
             links=links,
             stdin=stdin,
-            parameters=parameters,
+            parameters=self._parameters,
             reading=self._reading,
             dakota=self._dakota,
             responses=list(self.responses),
             env={name: str(value) for name, value in self.env.items()},
-            mpi=commands.uses_mpi(texts) if self.mpi is None else self.mpi,
+            mpi=commands.uses_mpi(words, scripts) if self.mpi is None else self.mpi,
             keep=self.keep,
             timeout=self.timeout,
             study=study,
@@ -207,6 +188,24 @@ class Program(Simulator):
         if variables is not None:
             self._compile(case, decks, [*variables, *BUILT_IN])
         return case
+
+    def _check_files(
+        self, words: list[str], stdin: str | None, present: list[str], links: Mapping[str, Path]
+    ) -> None:
+        """`present` names what a run's directory will hold, apart from the `links`."""
+        for name in (name for name in present if _under(name, links)):
+            raise InputError(f"{name} is both copied and, under `links`, linked. Choose one.")
+        if stdin and stdin not in present and not _under(stdin, links):
+            raise InputError(f"`stdin` is {stdin!r}, which is in neither `files` nor `templates`.")
+        for name in (os.path.normpath(word) for word in words[1:] if not word.startswith("/")):
+            known = (
+                name in present or _under(name, links) or any(map(Path(name).match, self._exclude))
+            )
+            if not known and os.path.isfile(self._base / name):  # noqa: PTH113
+                raise InputError(
+                    f"The command names {name}, which no run would find. List it under `files` or "
+                    "`templates`, or under `exclude` if the solver writes it."
+                )
 
     def _program(
         self, word: str, files: Mapping[str, File | None], links: Mapping[str, Path]
@@ -227,7 +226,8 @@ class Program(Simulator):
 
     def _compile(self, case: Case, decks: Mapping[str, Path], names: list[str]) -> None:
         for name, file in case.files.items():
-            if file and _under(name, decks):
+            # A directory of templates may also hold binary files.
+            if file and _under(name, decks) and (name in decks or b"\0" not in file.content):
                 if len(file.content) > templates.MAX_BYTES:
                     raise InputError(
                         f"{name} is over a template's limit of {templates.MAX_BYTES >> 20} MiB. "
@@ -267,7 +267,7 @@ class Program(Simulator):
         return digests
 
 
-def _under(name: str, roots: Any) -> bool:
+def _under(name: str, roots: Iterable[str]) -> bool:
     path = PurePosixPath(os.path.normpath(name))
     return any(path.is_relative_to(root) for root in roots)
 

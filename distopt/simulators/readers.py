@@ -57,7 +57,7 @@ def number(text: str) -> float | None:
 
 @dataclass(frozen=True)
 class Pattern:
-    """A regular expression, and the files to search. The last match in the first with any counts."""
+    """A regular expression, whose last match counts, in the first of `files` that has one."""
 
     files: tuple[str, ...]
     expression: re.Pattern[bytes]

@@ -59,6 +59,7 @@ def rehearse(
         "directory": None,
         "command": None,
         "decks": {},
+        "in_no_template": [],
     }
     if isinstance(simulator, Case) and (directory := next(root.glob("*/*"), None)):
         words, files = simulator.filled(trial)
@@ -69,6 +70,13 @@ def rehearse(
             seen["decks"][name] = _excerpt(
                 before.content if before else b"", after.content if after else b""
             )
+        used = {
+            n
+            for t in (*simulator.templates.values(), *simulator.arguments.values())
+            for n in t.used
+        }
+        if used & trial.x.keys():
+            seen["in_no_template"] = [name for name in trial.x if name not in used]
     return seen
 
 

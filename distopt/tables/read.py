@@ -1,5 +1,7 @@
 """Earlier results from a sheet: which rows are designs, and what became of each."""
 
+import contextlib
+import functools
 import json
 import math
 from collections.abc import Sequence
@@ -121,11 +123,12 @@ class _Reader:
 
     def _numbers(self, name: str) -> list[float | None]:
         column, mark = self._cells(name), self._mark(self.marks[name])
-        if mark == "." or not self.sheet.separator:
-            try:
-                return list(map(float, column))
-            except (TypeError, ValueError):
-                pass
+        # Most columns are plain, and `float` reads those several times faster.
+        with contextlib.suppress(TypeError, ValueError):
+            if mark == "," and self.sheet.separator and "." not in "".join(column):
+                return [float(cell.replace(",", ".")) if cell else None for cell in column]
+            if mark == "." or str not in set(map(type, column)):
+                return [None if cell in (None, "") else float(cell) for cell in column]
         if mark:
             return [numerals.number(cell, mark) for cell in column]
         # Where nothing proves either, the separator tells which mark is usual.
@@ -147,7 +150,7 @@ class _Reader:
         return [row for row in rows if row not in others]
 
     def _is_no_design(self, row: int) -> bool:
-        if _meaning(self._text("status", row)):
+        if _meaning(self._text("status", row)[:200]):
             return False
         choices = [name for name in self.problem.variables if name not in self.numeric]
         if all(self.place[name] for name in choices):
@@ -166,19 +169,16 @@ class _Reader:
         if "status" not in self.place:
             return {}
         column, meanings = self._cells("status"), {}
-        known: dict[str, str | None] = {}
         for row in rows:
-            text = str(column[row])
-            if text not in known:
-                known[text] = "ok" if cells.is_missing(column[row]) else _meaning(text)
-            if (meaning := known[text]) is None:
+            meaning = _meaning(str(column[row])[:200])
+            if meaning is None and not cells.is_missing(column[row]):
                 raise self.sheet.error(
                     row,
                     self.place["status"],
                     "is no status that distopt knows. Write ok, failed, infeasible or pending, "
                     "or rename the column if it means something else.",
                 )
-            if meaning != "ok":
+            if meaning and meaning != "ok":
                 meanings[row] = meaning
         return meanings
 
@@ -279,15 +279,15 @@ class _Reader:
         notes = [] if results else [f"{self.sheet.name} holds no results."]
         for what, lines in self.remarks.items():
             s = "s" * (len(lines) > 1)
-            shown = ", ".join(map(str, lines[:_LINES_SHOWN])) + ", ..." * (
-                len(lines) > _LINES_SHOWN
-            )
+            more = f" and {len(lines) - _LINES_SHOWN:,} more" * (len(lines) > _LINES_SHOWN)
+            shown = ", ".join(map(str, lines[:_LINES_SHOWN])) + more
             notes.append(
                 f"{self.sheet.name}: {len(lines):,} row{s} {what}: {self.sheet.unit}{s} {shown}."
             )
         return notes
 
 
+@functools.lru_cache(maxsize=256)
 def _meaning(text: str) -> str | None:
     """What a status means, be it "Timed out" or "failed: no licence"."""
     head = text.partition(":")[0].partition("(")[0]

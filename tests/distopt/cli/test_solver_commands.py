@@ -42,6 +42,8 @@ def test_check_shows_one_run_and_starts_no_study(command, study):
     seen = json.loads(command("check", study, "--set", "wall=0.5", "--json").stdout)
     assert (seen["status"], seen["reason"]) == ("infeasible", "WALL BUCKLES")
     assert (Path(seen["directory"]) / "deck.inp").read_text().strip() == seen["decks"]["deck.inp"]
+    edit(study.parent / "deck.inp", "{{ alloy }}", "2024")
+    assert "only in the parameters file:\n  alloy" in command("check", study).stdout
     assert not (study.parent / "runs").exists()
 
 

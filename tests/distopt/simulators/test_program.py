@@ -54,14 +54,14 @@ def place(tmp_path):
 
 def test_a_run_gets_its_parameters_files_and_deck_from_the_snapshot(home, prepare, place):
     (home / "case" / "empty").mkdir(parents=True)
-    (home / "case" / "mesh").write_bytes(b"\0\xff")
+    (home / "case" / "mesh").write_bytes(b"\0\r{{\xff")
     (home / "case" / "deck").write_bytes(b"\xb0C {{ t:6.3f }}\r\n{{ ribs }} on {{ cpus }}\r\n")
-    case = prepare(f"echo said; {ANSWER}", files=["case"], templates=["case/deck"], cpus=2)
+    case = prepare(f"echo said; {ANSWER}", templates=["case"], cpus=2)
     shutil.rmtree(home)
     assert case.run(JOB).outputs == {"mass": 1}
     assert json.loads((place / "parameters.json").read_text()) == DESIGN
     assert (place / "case" / "deck").read_bytes() == b"\xb0C  1.250\r\n3 on 2\r\n"
-    assert (place / "case" / "mesh").read_bytes() == b"\0\xff"
+    assert (place / "case" / "mesh").read_bytes() == b"\0\r{{\xff"
     assert (place / "case" / "empty").is_dir()
     assert (place / "stdout.log").read_text() == "said\n"
 
@@ -196,18 +196,20 @@ def test_a_node_that_cannot_see_the_study_uses_scratch_and_sends_the_log(
         ({"script": "{{ alloy:8.3f }}", "templates": "solve.sh"}, "does not suit the value"),
         ({"command": ["bash", "-lc", "solve {{ alloy }}"]}, "have a shell read"),
         ({"command": "./solve.sh > out"}, "no shell runs it"),
+        ({"command": ["./solve.sh", "deck"]}, "names deck, which no run would find"),
         ({"command": []}, "must be a list like"),
         ({"results": "../results.json"}, "within the run's own directory"),
         ({"links": {"out": "."}, "results": "out/r"}, "cannot be linked"),
         ({"patterns": {"mas": "M"}}, "lacks the output 'mass'. Did you mean 'mas'"),
         ({"patterns": {"mass": "("}}, "is no regular expression"),
-        ({"stdin": "deck"}, "neither `files` nor `templates`"),
+        ({"stdin": "absent"}, "neither `files` nor `templates`"),
         ({"keep": "fail"}, "Did you mean 'failed'"),
         ({"files": 3}, "must list paths"),
         ({"dakota": True}, "cannot hold the space"),
     ],
 )
-def test_mistakes_are_refused_before_the_first_run(prepare, options, message):
+def test_mistakes_are_refused_before_the_first_run(home, prepare, options, message):
+    (home / "deck").touch()
     with pytest.raises(do.InputError, match=message):
         prepare(**options)
 

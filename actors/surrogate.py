@@ -34,7 +34,8 @@ class Surrogate:
         table = pa.concat_tables(self._chunks + tail)
         columns = {}
         for name, empty in History.of(self._problem, []).columns().items():
-            flat = np.concatenate([part.flatten().to_numpy(False) for part in table[name].chunks])
+            parts = table[name].chunks
+            flat = np.concatenate([np.frombuffer(p.buffers()[1], empty.dtype) for p in parts])
             columns[name] = flat.reshape(len(table), *empty.shape[1:])
         fit = job.run(self._method, History(self._problem, **columns), self._seed)
         return Fitted(fit, time.perf_counter() - began)
@@ -94,5 +95,6 @@ class SurrogateHandle:
 
 
 def _rows(column: Any) -> pa.Array:
-    offsets = np.arange(len(column) + 1) * math.prod(column.shape[1:])
-    return pa.LargeListArray.from_arrays(offsets, column.ravel())
+    """Each row as bytes. Converting values would import pandas, while the workers wait."""
+    row = pa.binary(column.itemsize * math.prod(column.shape[1:]))
+    return pa.Array.from_buffers(row, len(column), [None, pa.py_buffer(column.tobytes())])

@@ -36,8 +36,12 @@ def stable_text(value: Any) -> str:
     if hasattr(value, "get_params"):
         items = sorted(value.get_params(deep=False).items())
         return f"{type(value).__name__}({', '.join(f'{k}={stable_text(v)}' for k, v in items)})"
-    if isinstance(value, np.ndarray | list | tuple):
-        return f"[{', '.join(map(stable_text, np.asarray(value, dtype=object).tolist()))}]"
+    if isinstance(value, dict):
+        value = sorted(value.items(), key=lambda item: str(item[0]))
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(stable_text, value))}]"
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 

@@ -19,9 +19,10 @@ os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
 
 import ray
 from ray import _raylet
-from ray._private import node, ray_constants
+from ray._private import node, ray_constants, worker
 
 from distopt.errors import DistoptError, InputError
+from distopt.simulators.process import Family
 
 _OBJECT_STORE_BYTES = 2**31
 # Ray adds to its directory's path, and a socket's path must stay within about 100 bytes.
@@ -48,18 +49,16 @@ def connected(address: str | None) -> Iterator[bool]:
         address = None
     if address is not None and _is_embedded():
         stop_embedded()
-    if ray.is_initialized():
-        _check_same_cluster(address)
+    with ExitStack() as stack:
+        if ray.is_initialized():
+            _check_same_cluster(address)
+        elif address is None:
+            _start_embedded()
+        else:
+            _join(address)
+            stack.callback(ray.shutdown)
+        stack.enter_context(_without_obituaries())
         yield _is_embedded()
-    elif address is None:
-        _start_embedded()
-        yield True
-    else:
-        _join(address)
-        try:
-            yield False
-        finally:
-            ray.shutdown()
 
 
 def stop_embedded() -> None:
@@ -80,15 +79,14 @@ def _start_embedded() -> None:
     global _embedded_session
     stop_embedded()
     _embedded.callback(_forget_token)
-    for name, value in {
+    settings = {
         # Despite its name, this keeps every listener on loopback on Linux too.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
-    }.items():
-        _embedded.callback(_restore_variable, name, os.environ.get(name))
-        os.environ[name] = value
+    }
+    _embedded.enter_context(_variables(settings))
     _forget_token()
     _embedded.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
     root = tempfile.gettempdir()
@@ -98,7 +96,10 @@ def _start_embedded() -> None:
     _embedded.callback(shutil.rmtree, scratch, ignore_errors=True)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     # The API server asks cloud metadata addresses about the machine, whatever the settings.
-    with mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None):
+    no_api_server = mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None)
+    # Some of Ray's processes would outlive a killed driver by a minute.
+    family = _embedded.enter_context(Family())
+    with no_api_server, _variables(family.environment):
         _init(
             address="local",
             include_dashboard=False,
@@ -178,8 +179,27 @@ def _forget_token() -> None:
     _raylet.AuthenticationTokenLoader.instance().reset_cache()
 
 
-def _restore_variable(name: str, value: str | None) -> None:
-    if value is None:
-        os.environ.pop(name, None)
-    else:
-        os.environ[name] = value
+@contextmanager
+def _variables(values: dict[str, str]) -> Iterator[None]:
+    """Unlike `mock.patch.dict`, this keeps whatever else is set meanwhile."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
+def _without_obituaries() -> Iterator[None]:
+    """Ray prints a paragraph for each dead worker. The driver says what that means instead."""
+    show = worker.print_to_stdstream
+
+    def filtered(data: dict[str, Any], ignore_prefix: bool) -> None:
+        if not data["lines"] or not data["lines"][0].startswith("A worker died or was killed"):
+            show(data, ignore_prefix)
+
+    with mock.patch.object(worker, "print_to_stdstream", filtered):
+        yield

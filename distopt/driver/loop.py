@@ -195,6 +195,8 @@ class Driver:
             self._progress.notify(f"The files of trial {trial.id} could not be kept: {error}.")
         probing = self._triage.is_probe(trial)
         if (final := self._triage.settle(trial, outcome)) is None:
+            if outcome.verdict in (Verdict.DIED, Verdict.LOST):
+                self._progress.inform(f"Trial {trial.id} will run again: {outcome.reason}.")
             # A probe stays at the head of the queue, since nothing else may start before it.
             blocked = self._queue and self._triage.is_probe(self._queue[0])
             self._queue.insert(int(bool(blocked)), trial)

@@ -17,19 +17,24 @@ from pathlib import Path
 
 import psutil
 
-# Finds a dead node in a second or two, where the default takes fifteen.
+# Finds a dead node in a few seconds, where the default takes fifteen.
 QUICK_HEALTH_CHECKS = {
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 500,
     "health_check_timeout_ms": 5000,
     "health_check_failure_threshold": 4,
 }
+START = [
+    *(sys.executable, "-P", "-u", __file__, "start", "--block", "--disable-usage-stats"),
+    *("--node-ip-address=127.0.0.1", "--object-store-memory=200000000"),
+    *("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"),
+]
 
 
 class Cluster:
     """`environment` is what a driver needs in order to join `address`."""
 
-    def __init__(self, cpus=1):
+    def __init__(self, cpus=1, head_options=(), **variables):
         # Socket paths are short, and a stale address file must not be found.
         self._scratch = Path(tempfile.mkdtemp(prefix="ray-", dir="/tmp"))
         self.environment = {
@@ -39,6 +44,7 @@ class Cluster:
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_TMPDIR": str(self._scratch),
+            **variables,
         }
         self.nodes = []
         try:
@@ -50,6 +56,7 @@ class Cluster:
                 "--include-dashboard=false",
                 f"--temp-dir={self._scratch}/ray",
                 f"--system-config={json.dumps(QUICK_HEALTH_CHECKS)}",
+                *head_options,
             )
             self.address = (self._scratch / "ray/ray_current_cluster").read_text().strip()
         except BaseException:
@@ -82,13 +89,7 @@ class Cluster:
         log = self._scratch / f"{name}.log"
         with log.open("w") as output:
             node = subprocess.Popen(
-                [
-                    *(sys.executable, "-P", "-u", __file__, "start", "--block"),
-                    *("--disable-usage-stats", "--node-ip-address=127.0.0.1"),
-                    *(f"--num-cpus={cpus}", "--object-store-memory=200000000"),
-                    *("--min-worker-port=0", "--max-worker-port=0"),
-                    *("--dashboard-agent-listen-port=0", *options),
-                ],
+                [*START, f"--num-cpus={cpus}", *options],
                 env={**self.environment, "NODE_NAME": name},
                 stdin=subprocess.DEVNULL,
                 stdout=output,

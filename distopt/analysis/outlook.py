@@ -25,7 +25,7 @@ _HEADLINES = {
     LIKELY: "More budget is likely to help.",
     SLIGHT: "More budget is likely to help only a little.",
     UNLIKELY: "More budget is unlikely to help.",
-    UNKNOWN: "It is too early to tell how much more budget would help.",
+    UNKNOWN: "It is too early to say what more budget would bring.",
     EXHAUSTED: "More budget cannot help.",
 }
 
@@ -52,7 +52,8 @@ def outlook(judged: History, ids: Ints, stopped: str, model: Callable[[], "Surro
     if stopped == "exhausted":
         return Outlook(EXHAUSTED, "Every design has been tried.")
     if not len(judged.front):
-        return Outlook(UNKNOWN, "No trial has been feasible.")
+        advice = "Check the limits and bounds, or start from a design that is known to work."
+        return Outlook(UNKNOWN, f"Nothing is feasible so far. {advice}")
     if len(ids) < _FEWEST_TRIALS:
         return Outlook(UNKNOWN, f"There are fewer than {_FEWEST_TRIALS} trials to judge by.")
     reference, front = _yardstick(judged), judged.y[judged.front]

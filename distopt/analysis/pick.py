@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from distopt import pareto
 from distopt.analysis.table import is_numeric
-from distopt.arrays import Floats
+from distopt.arrays import Bools, Floats
 from distopt.errors import DistoptError, InputError, finite_number, near_miss, whole_number
 from distopt.history import History
 from distopt.problem import Problem
@@ -74,6 +74,11 @@ def pick(
     return Picked(table.take(rows[_spread(unit, first, count)]), why)
 
 
+def knee_of(front: Floats) -> int:
+    """The row of `front` (n, m) that `pick` gives by default."""
+    return _knee(scaled(front), np.ones(front.shape[1], dtype=bool))[0]
+
+
 def scaled(y: Floats) -> Floats:
     """(n, m) from 0 at each objective's best to 1 at its worst."""
     span = np.ptp(y, axis=0)
@@ -85,17 +90,20 @@ def _least(unit: Floats, weights: Floats) -> int:
     return int(np.lexsort([unit.sum(axis=1), (unit * weights).max(axis=1)])[0])
 
 
-def _knee(unit: Floats, free: np.ndarray) -> tuple[int, str]:
+def _knee(unit: Floats, free: Bools) -> tuple[int, str]:
     rows = np.flatnonzero(pareto.nondominated(unit[:, free]))
     rows = rows[np.argsort(unit[rows].sum(axis=1), kind="stable")]
     unit = scaled(unit[rows][:, free])
     if not unit.any():
         return int(rows[0]), "the best in every objective" + " that is left free" * (not free.all())
-    total = unit.sum(axis=1)
-    knee, ends = total.argmin(), [_least(unit, axis) for axis in np.eye(unit.shape[1])]
-    if total[knee] < total[ends].min() - _BULGE and unit[knee].max() < 1 - _EDGE:
+    total, worst = unit.sum(axis=1), unit.max(axis=1)
+    ends = [_least(unit, axis) for axis in np.eye(unit.shape[1])]
+    knee, balanced = total.argmin(), _least(unit, np.ones(unit.shape[1]))
+    # With many objectives, the least sum is often a corner that gives one of them up.
+    lopsided = worst[knee] > (1 - _EDGE if unit.shape[1] == 2 else worst[balanced] + _EDGE)
+    if total[knee] < total[ends].min() - _BULGE and not lopsided:
         return int(rows[knee]), "the knee of the front"
-    return int(rows[_least(unit, np.ones(unit.shape[1]))]), "the most balanced on the front"
+    return int(rows[balanced]), "the most balanced on the front"
 
 
 def _spread(unit: Floats, first: int, count: int) -> list[int]:

@@ -145,7 +145,9 @@ def _cube(problem: Problem, layers: Sequence[Layer], height: int) -> Figure:
         }
         for key, (name, goal) in zip("xyz", problem.objectives.items(), strict=True)
     }
-    camera = {"eye": {"x": 1.45, "y": -1.45, "z": 0.65}, "center": {"z": -0.2}}
+    # From the corner that shows the front face on.
+    x, y, _ = problem.signs * problem.signs[2]
+    camera = {"eye": {"x": 1.5 * x, "y": 1.15 * y, "z": 0.75}, "center": {"z": -0.2}}
     scene |= {"aspectmode": "cube", "camera": camera}
     margin = {"l": 0, "r": 0, "t": 28, "b": 0}
     return theme.figure(traces, height, scene=scene, margin=margin, showlegend=True, meta=names)
@@ -155,7 +157,7 @@ def _parallel(
     problem: Problem, fronts: Sequence[Layer], layers: Sequence[Layer], height: int
 ) -> Figure:
     tables = [layer.thinned() for layer in fronts]
-    dimensions = []
+    dimensions: list[dict[str, Any]] = []
     for name, goal in problem.objectives.items():
         values = np.concatenate([numbers(table, name) for table in tables])
         pad = 0.0 if np.ptp(values) else abs(values[0]) / 10 or 1.0
@@ -169,27 +171,30 @@ def _parallel(
                 "tickformat": ".4~g",
             }
         )
-    ids = np.concatenate([table["id"].to_numpy() for table in tables])
     shade = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-    studies = np.array([layer.study for layer in fronts])[shade]
-    for layer in layers:
-        if layer.kind == "chosen" and len(layer.table):
-            shade[(ids == layer.table["id"][0].as_py()) & (studies == layer.study)] = len(tables)
-    colors = [layer.color for layer in fronts] if len(fronts) > 1 else [theme.PALE]
-    colors.append(theme.INK if len(fronts) > 1 else theme.ORANGE)
-    scale = [[i / len(fronts), color] for i, color in enumerate(colors)]
+    colors = [layer.color for layer in fronts] if len(fronts) > 1 else [theme.PALE] * 2
+    scale = [[i / (len(colors) - 1), color] for i, color in enumerate(colors)]
     trace = {
         "type": "parcoords",
         "dimensions": dimensions,
-        "line": {"color": shade, "colorscale": scale, "cmin": 0, "cmax": len(fronts)},
+        "line": {"color": shade, "colorscale": scale, "cmin": 0, "cmax": len(colors) - 1},
         "labelfont": {"color": theme.INK, "size": 13},
         "tickfont": {"color": theme.INK, "size": 10},
         "unselected": {"line": {"color": theme.RULE, "opacity": 0.5}},
-        "customdata": ids,
-        "meta": studies,
     }
+    # The trace's own lines are all one pixel wide, so the chosen design is a shape on top.
+    chosen = next(layer for layer in layers if layer.kind == "chosen")
+    heights = [
+        (numbers(chosen.table, d["name"])[0] - d["range"][0]) / (d["range"][1] - d["range"][0])
+        for d in dimensions
+    ]
+    path = "L".join(f"{i / (len(heights) - 1):.4f},{y:.4f}" for i, y in enumerate(heights))
+    line = {"color": chosen.color, "width": 3}
+    shape = {"type": "path", "path": f"M{path}", "xref": "paper", "yref": "paper", "line": line}
     margin = {"l": 56, "r": 56, "t": 56, "b": 24}
-    return theme.figure([trace], height, margin=margin, meta=list(problem.objectives))
+    return theme.figure(
+        [trace], height, margin=margin, shapes=[shape], meta=list(problem.objectives)
+    )
 
 
 def _hover(layer: Layer, names: list[str]) -> str:

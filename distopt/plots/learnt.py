@@ -87,7 +87,8 @@ def drivers(problem: Problem, influence: Influence, trusted: list[bool]) -> Figu
     }
     outputs = zip(problem.outputs[:MOST_OUTPUTS], trusted, strict=False)
     across = [
-        label(problem.space.names[column], max(10, 110 // len(columns))) for column in columns
+        label(problem.space.names[column], min(22, max(12, 130 // len(columns))))
+        for column in columns
     ]
     down = [label(name, 30) + ("" if trust else " (weak model)") for name, trust in outputs]
     return theme.figure(

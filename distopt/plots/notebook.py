@@ -25,7 +25,7 @@ def as_html(result: "Result") -> str:
         parts += [
             f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>",
             f"<p><small>{len(rows)} of {len(front)} on the front, the recommended design first. "
-            "See <code>.front</code>, <code>.pick()</code> and <code>.figures()</code>.</small></p>",
+            "See <code>.front</code> and <code>.figures()</code>.</small></p>",
         ]
     # These classes keep a notebook from reading dollar signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

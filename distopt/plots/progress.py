@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -55,24 +55,34 @@ def progress(problem: Problem, curves: Mapping[str, Curve], *, timed: bool) -> F
         x = curve.seconds / size if timed else np.arange(1, len(curve.values) + 1)
         steps = np.isfinite(curve.values) & (np.diff(curve.values, prepend=np.nan) != 0)
         steps[-1:] = True
+        x, y = x[steps], curve.values[steps]
+        if not lone:
+            x, y = np.append(0, x), np.append(0, y)
         traces.append(
             {
                 "type": "scatter",
-                "mode": "lines" if steps.sum() > 1 else "markers",
+                "mode": "lines+markers",
+                "marker": {"size": 7 * (np.arange(len(x)) == len(x) - 1), "opacity": 1},
                 "name": label(name),
-                "x": x[steps],
-                "y": curve.values[steps],
+                "x": x,
+                "y": y,
                 "line": {"shape": "hv", "width": 2, "color": theme.series(i)},
                 "hovertemplate": f"%{{y:.5~g}} after %{{x:.4~r}} {unit if timed else 'trials'}",
             }
         )
         if len(curves) == 1:
             traces[0]["hovertemplate"] += "<extra></extra>"
+    yaxis: dict[str, Any] = {"title": {"text": title_of(problem, lone) if lone else "hypervolume"}}
+    # The first few trials of a long study span most of the axis, and would flatten the rest.
+    later = np.concatenate([c.values[len(c.values) // 20 :] for c in curves.values()])
+    later = later[np.isfinite(later)]
+    if min(len(curve.values) for curve in curves.values()) >= 60 and (span := np.ptp(later)):
+        yaxis["range"] = [later.min() - span / 12, later.max() + span / 12]
     return theme.figure(
         traces,
         280,
         xaxis=theme.axis(unit if timed else "trials finished", rangemode="tozero"),
-        yaxis={"title": {"text": title_of(problem, lone) if lone else "hypervolume"}},
+        yaxis=yaxis,
         margin={"t": 36 if len(curves) > 1 else 12},
     )
 

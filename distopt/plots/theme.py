@@ -26,6 +26,7 @@ _AXIS = {
     "zeroline": False,
     "automargin": True,
     "exponentformat": "power",
+    "minexponent": 5,
     "title": {"standoff": 10, "font": {"color": INK, "size": 13}},
 }
 _TEMPLATE = {
@@ -53,7 +54,8 @@ def label(text: object, width: int = 40) -> str:
 
 def inert(text: object, width: int = 40) -> str:
     """As `label`, for a 3-D scene: that reads tags but no entities, so look-alikes stand in."""
-    return clipped(printable(text), width).translate({ord("<"): 0x2039, ord(">"): 0x203A})
+    text = clipped(printable(text), width).replace("%{", "% {")
+    return text.translate({ord("<"): 0x2039, ord(">"): 0x203A})
 
 
 def axis(title: object, **settings: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ _WORTH = {
     outlook.LIKELY: "Likely to help",
     outlook.SLIGHT: "Helps a little",
     outlook.UNLIKELY: "Unlikely to help",
-    outlook.UNKNOWN: "Too early to tell",
+    outlook.UNKNOWN: "Cannot tell yet",
     outlook.EXHAUSTED: "Cannot help",
 }
 _SPELLED_OUT = 3  # With more objectives, a sentence of their values is unreadable.
@@ -60,9 +60,9 @@ def _found(gallery: Gallery) -> str:
     result = gallery.result
     assert gallery.recommended
     design, objectives = gallery.recommended.designs.to_pylist()[0], result.problem.objectives
-    about = "about " * result.problem.noisy
+    noisy = result.problem.noisy
     values = [
-        f"{clipped(name, 40)} {about}{shown(design[name], 3 if about else 5)}"
+        f"{clipped(name, 40)} {'≈' if noisy else '='} {shown(design[name], 3 if noisy else 5)}"
         for name in objectives
     ]
     values_text = f", with {_listed(values)}" if len(values) <= _SPELLED_OUT else ""

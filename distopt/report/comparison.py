@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from distopt import pareto
+from distopt.analysis.pick import knee_of
 from distopt.arrays import Floats
 from distopt.errors import InputError
 from distopt.plots import front, progress, theme
@@ -47,8 +48,16 @@ def comparison_page(studies: Mapping[str, Result]) -> Page:
         Layer(name, "front", theme.series(i), result.front, i, result.problem.noisy)
         for i, (name, result) in enumerate(studies.items())
     ]
-    layers.append(Layer("selected", "chosen", theme.INK, results[0].front[:0]))
-    words = {"heading": "The fronts", "chosenHeading": "No design selected"}
+    places = [(i, int(row)) for i, kept in enumerate(unbeaten) for row in np.flatnonzero(kept)]
+    study, row = places[knee_of(everything[np.concatenate(unbeaten)])]
+    chosen = results[study].front[row : row + 1]
+    layers.append(Layer("recommended", "chosen", theme.INK, chosen, study))
+    words = {
+        "heading": "The fronts",
+        "chosenName": "recommended",
+        "chosenHeading": "Recommended design",
+        "why": "picked from the joint front",
+    }
     lone = len(problem.objectives) == 1
     cards = [
         Card(f"{'Best value' if lone else 'Hypervolume'} against {x}", [Plot(figure)])
@@ -58,7 +67,9 @@ def comparison_page(studies: Mapping[str, Result]) -> Page:
     ]
     point = dict(zip(problem.objectives, (reference * problem.signs).tolist(), strict=True))
     notes = [] if lone else [Text(hypervolume_note(point), "note")]
-    explorer = Explorer(front.views(problem, layers), fronts_of(results, names, joint) | words)
+    explorer = Explorer(
+        front.views(problem, layers), fronts_of(results, names, joint, (study, row)) | words
+    )
     blocks = [
         *_ranking(studies, fronts, curves, reference, [len(ids) for ids in joint]),
         Section("Fronts", [explorer]),

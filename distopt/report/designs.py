@@ -25,7 +25,8 @@ def designs_of(result: Result, recommended: int | None) -> dict[str, Any]:
     """All the trials, or if they are too many to embed, the best and a sample of the rest."""
     trials, problem = result.trials, result.problem
     ids = trials["id"].to_numpy()
-    on_front = np.isin(ids, result.front["id"])
+    lone = len(problem.objectives) == 1
+    on_front = np.isin(ids, (result.feasible if lone else result.front)["id"])
     worth = pareto.ranks(result.feasible_y)
     order = np.lexsort([stream(0, "table").random(len(ids)), worth, ids != recommended])
     rows = np.sort(order[: _room(problem, trials)])
@@ -39,22 +40,29 @@ def designs_of(result: Result, recommended: int | None) -> dict[str, Any]:
         "front": on_front[rows] * 1,
         "total": len(trials),
         "chosen": None if recommended is None else np.searchsorted(ids[rows], recommended),
-        "sets": ["Best" if len(problem.objectives) == 1 else "Front", "All trials"],
+        "sets": ["Feasible" if lone else "Front", "All trials"],
+        "frontName": "feasible" if lone else "on the front",
     }
 
 
 def fronts_of(
-    results: Sequence[Result], names: Sequence[str], joint: Sequence[Ints]
+    results: Sequence[Result], names: Sequence[str], joint: Sequence[Ints], chosen: tuple[int, int]
 ) -> dict[str, Any]:
-    """The studies' fronts in one table. `joint` has, for each, the ids that no study beats."""
+    """The studies' fronts in one table. `joint` has, for each, the ids that no study beats.
+
+    `chosen` is a study's number and a row of its front.
+    """
     first = results[0].problem
     variables = [n for n in first.variables if all(n in r.problem.variables for r in results)]
     columns: list[dict[str, Any]] = []
     studies, on_front = [], []
     for study, (result, name, unbeaten) in enumerate(zip(results, names, joint, strict=True)):
         table, room = result.front, _room(result.problem, result.front) // len(results)
-        if len(table) > room:
-            table = table.take(np.linspace(0, len(table) - 1, room).astype(int))
+        rows = np.linspace(0, len(table) - 1, min(room, len(table))).round().astype(int)
+        if study == chosen[0]:
+            rows = np.union1d(rows, chosen[1:])
+            place = len(studies) + np.searchsorted(rows, chosen[1])
+        table = table.take(rows)
         own = [
             _column(
                 "", "study", pa.chunked_array([[name] * len(table)], pa.string()), title="study"
@@ -73,7 +81,8 @@ def fronts_of(
         "studies": studies,
         "front": on_front,
         "total": sum(len(result.front) for result in results),
-        "chosen": None,
+        "chosen": place,
+        "frontName": "on the joint front",
         "sets": ["Joint front", "Each study's front"],
     }
 

@@ -28,7 +28,10 @@ function shown(column, row) {
   let text = String(+value.toPrecision(5));
   if (size >= 1e9 || (size > 0 && size < 1e-4)) text = (+text).toExponential();
   else if (size >= 1e5) text = value.toFixed(0);
-  return column.std?.[row] == null ? text : `${text} ± ${column.std[row]}`;
+  const std = column.std?.[row];
+  if (!std) return text;
+  const places = 1 - Math.floor(Math.log10(std));
+  return places >= 0 && places < 7 ? `${value.toFixed(places)} ± ${std.toFixed(places)}` : `${text} ± ${std}`;
 }
 
 function toggles(parent, names, onPress) {
@@ -54,7 +57,7 @@ class Explorer {
     this.ids = this.column("id").values;
     this.rowOf = new Map(this.ids.map((id, row) => [`${table.studies[row]}:${id}`, row]));
     this.plot = this.find(".view");
-    this.frontOnly = table.front.filter(Boolean).length > 1;
+    this.frontOnly = table.front.includes(1);
     this.filters = [];
     this.page = 0;
     this.chosen = table.chosen;
@@ -71,6 +74,7 @@ class Explorer {
       this.frontOnly = index === 0;
       this.list();
     });
+    this.find(".sets").hidden = !this.table.front.includes(1);
     if (this.views.length > 1) {
       toggles(this.find(".views"), this.views.map(([name]) => name), (index) => this.draw(index))(0);
     } else {
@@ -141,6 +145,7 @@ class Explorer {
   }
 
   filterByBrush(change) {
+    if (change.dimensions) return this.mark(); // The axes were put in another order.
     if (!Object.keys(change).some((key) => key.includes("constraintrange"))) return;
     const { dimensions } = this.plot.data[0];
     this.filters = dimensions.flatMap(({ name, constraintrange: ranges }) =>
@@ -152,10 +157,12 @@ class Explorer {
   mark() {
     const row = this.chosen;
     if (this.view === "Parallel") {
-      const { customdata, meta, line } = this.views.find(([name]) => name === "Parallel")[1].data[0];
-      const shade = (i) => (line.color[i] === line.cmax ? 0 : line.color[i]);
-      const color = customdata.map((id, i) => (this.rowOf.get(`${meta[i]}:${id}`) === row ? line.cmax : shade(i)));
-      return Plotly.restyle(this.plot, { "line.color": [color] }, 0);
+      const points = this.plot.data[0].dimensions.map(({ name, range: [start, end] }, i, all) => {
+        const height = (this.column(name).values[row] - start) / (end - start);
+        return `${(i / (all.length - 1)).toFixed(4)},${Math.min(1, Math.max(0, height)).toFixed(4)}`;
+      });
+      const known = this.axes.every((column) => column.values[row] !== null);
+      return Plotly.relayout(this.plot, { "shapes[0].path": `M${points.join("L")}`, "shapes[0].visible": known });
     }
     const change = { customdata: [[this.ids[row]]], meta: this.table.studies[row], hoverinfo: "skip", hovertemplate: null, showlegend: true };
     change.name = row === this.table.chosen ? this.table.chosenName : "selected";
@@ -237,7 +244,7 @@ class Explorer {
     const why = this.find(".why");
     if (row === null) return (why.textContent = "Click a trial to see its design here.");
     const cell = (role) => this.columns.find((column) => column.role === role)?.values[row];
-    const standing = this.table.front[row] ? "on the front" : (cell("status") ?? "beaten by another study");
+    const standing = this.table.front[row] ? this.table.frontName : (cell("status") ?? "beaten by another study");
     const remark = initial ? this.table.why : [standing, cell("reason")].filter(Boolean).join(": ");
     why.textContent = `Trial ${this.ids[row]}${cell("study") ? ` of ${cell("study")}` : ""}, ${remark}.`;
     const lines = Object.entries(GROUPS).flatMap(([role, title]) => {

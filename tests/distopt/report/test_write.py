@@ -1,0 +1,127 @@
+"""Reports and figures as data. How they look and behave is in test_browser."""
+
+import html
+import json
+import re
+
+import pytest
+from support.studies import BRACKET, HOSTILE, bracket, hostile, run, sphere
+
+import distopt as do
+from distopt.report import designs
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def read(path):
+    """The page's visible text, and the data of its explorer."""
+    page = path.read_text()
+    body = page[page.index("<body>") : page.index("<footer")]
+    data = [json.loads(found) for found in re.findall(r'json">(.*?)</script>', body)]
+    words = html.unescape(re.sub(r"<script.*?</script>|<[^>]*>", " ", body))
+    return " ".join(words.split()), next((d["table"] for d in data if "views" in d), None)
+
+
+def values(table, name):
+    return next(column["values"] for column in table["columns"] if column["name"] == name)
+
+
+def test_the_report_opens_with_the_answer_and_holds_exact_values():
+    result = run(BRACKET, bracket, 40, "secret/wing")
+    words, table = read(do.write_report("secret/wing"))
+    design = result.pick()
+    assert f"{len(result.front)} designs are on the front. Trial {design['id']} is" in words[:300]
+    assert result.outlook.headline in words[:400]
+    assert values(table, "id")[table["chosen"]] == design["id"]
+    assert values(table, "thickness") == result.trials["thickness"].to_pylist()
+    assert f"the web buckles at step # infeasible {result.counts['infeasible']}" in words
+    assert "secret" not in words
+
+
+ODD = {
+    "no trials": (BRACKET, bracket, 0),
+    "one trial": (BRACKET, bracket, 1),
+    "nothing runs": (BRACKET, lambda x: None, 20),
+    "constant": (BRACKET, lambda x: {"mass": 0, "stiffness": 0, "stress": 0}, 20),
+    "reference missed": (BRACKET.replace(reference={"mass": 0.01}), bracket, 20),
+    "limit on an objective": (BRACKET.replace(constraints={"mass": "<= 3"}), bracket, 20),
+    "noisy, nothing runs": (BRACKET.replace(noisy=True), lambda x: None, 20),
+    "ten objectives": (*sphere(10, 17), 20),
+    "one variable": (
+        do.Problem({"a": do.Real(1e-3, 1e3, log=True)}, {"f": "max"}),
+        lambda x: None if x["a"] < 0.1 else {"f": x["a"], "id": [1], "big": 10**30, "z": 1e999},
+        20,
+    ),
+    "choices only": (
+        do.Problem({"k": do.Choice([1, "b", False]), "n": do.Choice(range(5))}, {"f": "min"}),
+        lambda x: None if x["k"] == "b" else {"f": x["n"]},
+        20,
+    ),
+    "fixed sum": (
+        do.Problem(dict.fromkeys("abc", do.Real(0, 1)), {"f": "min"}, rules=["a + b + c == 1"]),
+        lambda x: None if x["a"] > 0.6 else {"f": x["b"]},
+        20,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", ODD)
+def test_studies_of_odd_shapes_have_a_report_and_valid_figures(case):
+    problem, simulate, count = ODD[case]
+    optimizer = do.Optimizer(problem, "sobol")
+    for trial in optimizer.ask(count):
+        try:
+            optimizer.tell(trial, simulate(trial.x))
+        except (do.Infeasible, RuntimeError) as error:
+            optimizer.tell(trial, error)
+    result = optimizer.result()
+    words, table = read(do.write_report(result))
+    assert not re.search(r"\b(nan|None|inf)\b", words)
+    assert len(values(table, "id") if table else []) == len(result.trials)
+    assert ("front" in result.figures()) == bool(count)
+    assert result.summary() in html.unescape(result._repr_html_())
+
+
+def test_a_notebook_gets_every_plot_and_only_text_from_users():
+    result = run(*hostile(), 40)
+    figures = result.figures()
+    assert list(figures) == [
+        *["front", "progress", "progress_in_time", "feasibility"],
+        *["influence", "quality", "timeline"],
+    ]
+    assert list(figures["front"].data[1].customdata) == result.front["id"].to_pylist()
+    assert figures["progress"].data[0].y[-1] == pytest.approx(result.hypervolume)
+    shown = result._repr_html_()
+    assert html.escape(HOSTILE[0]) in shown
+    assert not re.search("<(script|img|a )", shown)
+
+
+def test_a_table_too_large_to_embed_keeps_the_front(monkeypatch):
+    monkeypatch.setattr(designs, "MOST_BYTES", 10_000)
+    result = run(BRACKET, bracket, 200)
+    _, table = read(do.write_report(result))
+    assert set(result.front["id"].to_pylist()) < set(values(table, "id"))
+    assert len(table["front"]) < 100 < table["total"]
+
+
+def test_studies_are_compared_against_one_reference_whatever_their_order_of_objectives():
+    swapped = BRACKET.replace(objectives={"stiffness": "max", "mass": "min"})
+    short, long = run(BRACKET, bracket, 10, "a/run"), run(swapped, bracket, 60, "b/run")
+    words, table = read(do.write_report(["a/run", "b/run"]))
+    # The short study is the start of the long one, whose front is thus the joint front.
+    assert f"b/run has the largest hypervolume: {long.hypervolume:.5g} in 60 trials" in words
+    assert values(table, "id") == short.front["id"].to_pylist() + long.front["id"].to_pylist()
+    assert values(table, "id")[table["chosen"]] == long.pick()["id"]
+    assert sum(table["front"][len(short.front) :]) == len(long.front)
+
+
+def test_single_objective_studies_are_compared_by_their_best_value():
+    problem = BRACKET.replace(objectives={"stiffness": "max"})
+    studies = {"empty": run(problem, lambda x: None, 3), "good": run(problem, bracket, 9)}
+    words, _ = read(do.write_report(studies, "both.html"))
+    assert f"good has the best stiffness: {studies['good'].pick()['stiffness']:.5g}" in words
+
+
+def test_studies_of_other_objectives_are_not_compared():
+    with pytest.raises(do.InputError, match="same objectives"):
+        do.write_report([run(BRACKET, bracket, 2), run(*sphere(2, 2), 2)])

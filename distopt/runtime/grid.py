@@ -87,12 +87,14 @@ class Grid:
             for batch, cost, workers in itertools.product(batches, self.costs, self.workers):
                 yield Cell(method, batch, workers, cost)
 
-    def run(self, cell: Cell, seed: int, goal: float | None) -> Run:
-        """The run that a cell's figures come from. Synchronous cells share theirs."""
-        head = self.methods[cell.method], seed, self.budgets[cell.method], cell.batch
-        if cell.batch:
-            return Run(*head, cell.batch, None, goal)
-        return Run(*head, cell.workers, self.costs[cell.sim_time], goal)
+    def origin(self, cell: Cell) -> Cell:
+        """The cell whose runs give this one's figures. Those of one batch size share theirs."""
+        return Cell(cell.method, cell.batch, cell.batch, "") if cell.batch else cell
+
+    def run(self, origin: Cell, seed: int, goal: float | None) -> Run:
+        method, budget = self.methods[origin.method], self.budgets[origin.method]
+        cost = self.costs.get(origin.sim_time)
+        return Run(method, seed, budget, origin.batch, origin.workers, cost, goal)
 
 
 def ladder(most: int) -> list[int]:

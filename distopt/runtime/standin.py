@@ -1,7 +1,7 @@
 """A pilot study's fitted models, as a stand-in for its simulator."""
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import logit, ndtr
 
 from distopt.arrays import Floats, stream
 from distopt.history import History
@@ -11,6 +11,9 @@ from distopt.simulators.base import Job, Simulator
 
 _WAVES = 256
 _LENGTH = 0.25  # Of the deviations, as a share of the typical distance between two designs.
+# Multiplies the log odds that a design works. The models promise most where runs probably fail,
+# and an optimiser would find every pocket there that chance had left open.
+_FIRMNESS = 2.0
 
 
 class StandIn(Simulator):
@@ -43,7 +46,7 @@ class StandIn(Simulator):
         problem, m = self._problem, len(self._problem.objectives)
         x = problem.space.encode([job.trial.x])
         known, deviation = self._surrogate.predict(x), self._deviation(x)
-        if ndtr(deviation[-1]) > known.works[0]:
+        if logit(ndtr(deviation[-1])) > _FIRMNESS * logit(known.works[0]):
             return None
         y = known.mean[0] + known.std[0] * deviation[:m]
         if problem.noisy:

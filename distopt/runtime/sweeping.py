@@ -96,12 +96,14 @@ def sweep(
         cost.bind(0, subject.problem)
 
     key_of, goal = Keys(subject), best and best * grid.levels[-1]
-    wanted = {(c, seed): grid.run(c, seed, goal) for seed in grid.seeds for c in grid.cells()}
-    keys = {place_in_grid: key_of(run) for place_in_grid, run in wanted.items()}
-    runs = dict(zip(keys.values(), wanted.values(), strict=True))
+    origins = {cell: grid.origin(cell) for cell in grid.cells()}
+    pairs = [(origin, seed) for seed in grid.seeds for origin in dict.fromkeys(origins.values())]
+    wanted = {pair: grid.run(*pair, goal) for pair in pairs}
+    keys = {pair: key_of(run) for pair, run in wanted.items()}
+    runs = {keys[pair]: run for pair, run in wanted.items()}
     with closing(Progress(bool(progress))) as display:
         made = _traces(subject, runs, place, needs, address, display)
-    traces = {place_in_grid: made[key] for place_in_grid, key in keys.items()}
+    traces = {(c, seed): made[keys[origins[c], seed]] for seed in grid.seeds for c in origins}
     yardstick = Yardstick.of(subject, traces, best)
     courses = courses_of(subject, grid, traces, yardstick)
     comparison = Comparison(name, subject, grid, yardstick, courses, place)

@@ -20,6 +20,7 @@ def cases(quick):
 
 def run(name, size, more, seed):
     benchmark = do.problems.get(name)
+    seed += 100 * list(PILOTS).index(name)  # Or all problems would draw the same durations.
     options = {"workers": WORKERS, "sim_time": COST, "clock": "virtual", "seed": seed}
     # Without its initial region, a pilot of `osy` has next to nothing that is feasible.
     initial = benchmark.initial_designs(seed)[: size // 2]

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -21,13 +20,13 @@ from runtime_targets.studies import optimize, own_ray, verdict
 
 SEEDS = 1
 PROBLEM = "srn"
-COSTS = ("1", "lognormal:1,sigma=1")
+COSTS = ("2", "lognormal:2,sigma=1")
 
 
 def cases(quick):
     if quick:
         return [(2, None, "0.1", 12)]
-    return [(n, batch, cost, 8 * n) for n in (4, 16) for batch in (None, n) for cost in COSTS]
+    return [(n, batch, cost, 6 * n) for n in (4, 16) for batch in (None, n) for cost in COSTS]
 
 
 def run(workers, batch, cost, budget, seed):
@@ -41,6 +40,8 @@ def run(workers, batch, cost, budget, seed):
 
 def on_started_workers(workers, batch, budget, sim_time, seed):
     """As `optimize`, but the first design waits until every actor has started."""
+    import ray
+
     from distopt.actors.pool import ActorPool
 
     benchmark, quiet = do.problems.get(PROBLEM), Progress(False)
@@ -57,7 +58,7 @@ def on_started_workers(workers, batch, budget, sim_time, seed):
         while pool.workers < workers:
             pool.need(workers)
             pool.wait(pool.now() + 1)
-        time.sleep(3)  # The actor that fits the models does not say when it is ready.
+        ray.get(pool._surrogate._started)
         Driver(optimizer, simulator, pool, store, settings, quiet).run()
         return store.result()
 

@@ -55,6 +55,7 @@ class Optimizer:
         self._taken: Counter[bytes] = Counter()
         self._pending_x: dict[int, Floats] = {}
         self._history = GrowingHistory(problem)
+        self._unread: list[Record] = []  # Not yet in the history, which takes many at once.
         self._next_id = 0
         if isinstance(initial, Sequence):
             self._queue(initial)
@@ -87,10 +88,13 @@ class Optimizer:
         return self._open([self.problem.space.canonical(x)])[0]
 
     def result(self) -> Result:
-        return Result(self.problem, self.records, stopped=self.stopped)
+        return Result(self.problem, self.records, stopped=self.stopped, state=self.state)
 
     @property
     def history(self) -> History:
+        if self._unread:
+            self._history.extend(History.of(self.problem, self._unread))
+            self._unread = []
         return self._history.current
 
     # The rest is for callers that fit elsewhere or keep the study on disk, as the driver does.
@@ -123,7 +127,7 @@ class Optimizer:
             scratch=self.scratch,
             seed=self.seed,
             initial=self._initial_size,
-            remaining=self.budget - self.asked if self.asked < (self.budget or 0) else None,
+            remaining=max((self.budget or 0) - self.asked, 0) or None,
             taken=self._taken,
         )
         with one_thread():
@@ -135,14 +139,14 @@ class Optimizer:
                 "one that breaks a rule."
             )
         self.state, self.stopped = proposal.state, proposal.stop
-        return trials + self._open(space.decode(x))
+        return trials + self._open(space.decode(x), space.snap(x))
 
     def record(self, records: Sequence[Record]) -> None:
         """Finish pending trials."""
         for record in records:
             del self.pending[record.trial.id], self._pending_x[record.trial.id]
         self.records += records
-        self._history.extend(History.of(self.problem, records))
+        self._unread += records
 
     def add_all(self, results: Sequence[tuple[Design, Outcome]]) -> list[Record]:
         """As `add`, for many results that are already checked."""
@@ -169,14 +173,15 @@ class Optimizer:
             self._queued.append((design, key, repeats[key]))
             repeats[key] += self.problem.noisy
 
-    def _open(self, designs: Sequence[Design]) -> list[Trial]:
-        trials = self._register([Trial(self._next_id + i, x) for i, x in enumerate(designs)])
+    def _open(self, designs: Sequence[Design], x: Floats | None = None) -> list[Trial]:
+        trials = self._register([Trial(self._next_id + i, d) for i, d in enumerate(designs)], x)
         # Copies, so that a simulator that edits its argument cannot change the record.
         return [Trial(trial.id, dict(trial.x), trial.replicate) for trial in trials]
 
-    def _register(self, trials: Sequence[Trial]) -> list[Trial]:
+    def _register(self, trials: Sequence[Trial], x: Floats | None = None) -> list[Trial]:
         space = self.problem.space
-        x = np.nan_to_num(space.encode([trial.x for trial in trials]), nan=-1.0).clip(-9, 9)
+        if x is None:
+            x = np.nan_to_num(space.encode([trial.x for trial in trials]), nan=-1.0).clip(-9, 9)
         for trial, row, key in zip(trials, x, space.keys(x), strict=True):
             repeats = self._taken[key]
             self.pending[trial.id] = replace(trial, replicate=repeats) if repeats else trial

@@ -36,7 +36,7 @@ def load(directory: str | os.PathLike[str]) -> Result:
 def read_result(db: sqlite3.Connection, directory: Path | None, *, running: bool) -> Result:
     # The driver cannot commit while this reads, so parsing waits until afterwards.
     with database.transaction(db, "DEFERRED"):
-        meta = dict(db.execute("SELECT * FROM meta WHERE key IN ('identity', 'budget')"))
+        meta = dict(db.execute("SELECT * FROM meta WHERE key IN ('identity', 'budget', 'state')"))
         trials = db.execute("SELECT * FROM trials ORDER BY id").fetchall()
         attempts = db.execute("SELECT * FROM attempts").fetchall()
         stored = db.execute("SELECT * FROM sittings ORDER BY id").fetchall()
@@ -60,7 +60,10 @@ def read_result(db: sqlite3.Connection, directory: Path | None, *, running: bool
     )
     stopped = ledger.sittings[-1].stopped if sittings else ""
     problem = Problem.rebuild(identity["problem"])
-    return Result(problem, records, stopped=stopped, directory=directory, ledger=ledger)
+    state = rows.from_json(meta.get("state", "{}"))
+    return Result(
+        problem, records, stopped=stopped, directory=directory, ledger=ledger, state=state
+    )
 
 
 def _is_driven(directory: Path) -> bool:

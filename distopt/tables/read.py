@@ -106,6 +106,8 @@ class _Reader:
             if len(found.get(name, ())) > 1:
                 twins = " and ".join(repr(sheet.titles[column]) for column in found[name][:2])
                 raise InputError(f"{sheet.name} has two columns for {name!r}: {twins}. Rename one.")
+        if "trial_source" not in found:
+            found.pop("id", None)  # Not an export's, so it is the user's own label, and is kept.
         return {name: columns[0] for name, columns in found.items()}
 
     def _cells(self, name: str) -> Sequence[Any]:

@@ -1,6 +1,7 @@
 """Opening a CSV file, a Parquet file or a table, and finding the problem's columns in it."""
 
 import csv
+import functools
 import io
 import itertools
 import os
@@ -91,8 +92,9 @@ def match(titles: Sequence[str], names: Sequence[str]) -> dict[str, list[int]]:
     return found
 
 
+@functools.lru_cache(maxsize=8192)
 def _loose(title: str) -> str:
-    plain = unicodedata.normalize("NFKC", title).casefold().lstrip("#%\ufeff")
+    plain = unicodedata.normalize("NFKC", title[:500]).casefold().lstrip("#%\ufeff")
     return "_".join(re.sub(r"[-_\u200b]", " ", plain).split())
 
 

@@ -126,11 +126,11 @@ def test_notes_stay_short(read):
 
 
 def test_extra_columns_are_kept_with_their_types(read):
-    imported = read(f"{HEADER},run,part,cost,checked\n1,3,Ti,5,1,17,007,2.5,TRUE\n")
+    imported = read(f"{HEADER},ID,part,cost,checked\n1,3,Ti,5,1,17,007,2.5,TRUE\n")
     assert pairs(imported)[0][1] == {
         "mass": 5,
         "stress": 1,
-        "run": 17,
+        "ID": 17,
         "part": "007",
         "cost": 2.5,
         "checked": True,

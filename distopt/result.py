@@ -7,24 +7,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 
 from distopt import pareto
 from distopt.analysis import accounting as costs
-from distopt.analysis import pick as choosing
+from distopt.analysis.columns import columns_of
+from distopt.analysis.failures import Failure, failures
 from distopt.analysis.standing import Standing, standing
-from distopt.analysis.table import trials_table
-from distopt.arrays import Floats
-from distopt.history import History
+from distopt.arrays import Floats, Ints
+from distopt.history import History, statuses
 from distopt.ledger import Ledger
 from distopt.problem import Problem
 from distopt.text import counted
 from distopt.trials import Record, Status
 
-# The models and plots are imported on use, so that reading a study stays quick.
+# Arrow, the models and the plots are imported on use, so that reading a study stays quick.
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from distopt.analysis.estimates import Estimates
     from distopt.analysis.outlook import Outlook
+    from distopt.analysis.pick import Weights, Where
     from distopt.analysis.predict import Models
     from distopt.models.surrogate import Surrogate
 
@@ -51,33 +53,43 @@ class Result:
 
     @cached_property
     def history(self) -> History:
-        return History.of(self.problem, self.records)
+        return History.of(self.problem, self.records, self._statuses)
 
     @cached_property
-    def trials(self) -> pa.Table:
+    def trials(self) -> "pa.Table":
         """Every finished trial: id, status, reason, variables, outputs and timings."""
-        return trials_table(self.problem, self.records)
+        from distopt.analysis.table import trials_table
+
+        return trials_table(self._columns(range(len(self.records))))
 
     @cached_property
-    def feasible(self) -> pa.Table:
+    def feasible(self) -> "pa.Table":
         """The feasible trials. If the problem is noisy: each design once, with estimates."""
         ids = self.judged.ids[self.judged.feasible]
-        table = self.trials.take(np.searchsorted(self.trials["id"].to_numpy(), ids))
+        table = self.trials.take(np.searchsorted(self._ids, ids))
         return self._estimates.written_into(table) if self.problem.noisy else table
 
     @cached_property
-    def front(self) -> pa.Table:
+    def front(self) -> "pa.Table":
         """The rows of `feasible` that no other dominates, best in the first objective first."""
-        judged = self.judged
-        rows = judged.front[np.argsort(judged.y[judged.front, 0], kind="stable")]
-        return self.feasible.take(np.searchsorted(np.flatnonzero(judged.feasible), rows))
+        feasible = np.flatnonzero(self.judged.feasible)
+        return self.feasible.take(np.searchsorted(feasible, self._front_order))
+
+    def front_rows(self) -> list[dict[str, Any]]:
+        """The front as a dict a design, at less cost than by way of the table."""
+        if self.problem.noisy:
+            return list(self.front.to_pylist())
+        rows = np.searchsorted(self._ids, self.judged.ids[self._front_order])
+        columns = self._columns(rows.tolist())
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     @property
     def output_columns(self) -> list[str]:
         """The objectives and constraints in `front`; if noisy, each followed by its `_std`."""
-        names, width = self.feasible.column_names, 1 + self.problem.noisy
-        places = [names.index(name) for name in self.problem.outputs]
-        return [name for place in places for name in names[place : place + width]]
+        if not self.problem.noisy:
+            return self.problem.outputs
+        names = self.feasible.column_names
+        return [names[names.index(name) + i] for name in self.problem.outputs for i in (0, 1)]
 
     @property
     def judged(self) -> History:
@@ -105,14 +117,19 @@ class Result:
     def feasible_y(self) -> Floats:
         """(trials, m) the objectives, to be minimised; NaN unless the trial is in `feasible`."""
         y = np.full((len(self.records), len(self.problem.objectives)), np.nan)
-        y[np.isin(self.trials["id"].to_numpy(), self.judged.ids)] = self.judged.feasible_y
+        y[np.isin(self._ids, self.judged.ids)] = self.judged.feasible_y
         return y
 
     @cached_property
     def counts(self) -> dict[str, int]:
         """The number of trials with each status."""
-        found = Counter(self.trials["status"].to_pylist())
-        return {status.value: found[status.value] for status in Status}
+        found = Counter(status for status, _ in self._statuses)
+        return {status.value: found[status] for status in Status}
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        """The trials that were not feasible, grouped by reason, the commonest first."""
+        return failures(self._ids, self._statuses)
 
     def summary(self) -> str:
         """The study in a few sentences."""
@@ -120,14 +137,14 @@ class Result:
         lines = [counted(len(self.records), "trial") + (f": {counts}." if counts else ".")]
         if hits := sum(record.source == "cache" for record in self.records):
             lines.append(f"{hits} came from the cache.")
-        if self.reference is None or not len(self.front):
+        if self.reference is None or not len(self.judged.front):
             lucky = " that holds up on average" if self.counts[Status.FEASIBLE] else ""
             lines.append(f"No feasible design{lucky} has been found.")
         else:
             point = ", ".join(f"{name} = {value:.6g}" for name, value in self.reference.items())
             given = len(self.problem.reference) == len(self.reference)
             lines.append(
-                f"{len(self.front)} on the front; hypervolume {self.hypervolume:.6g} against the "
+                f"{len(self.judged.front)} on the front; hypervolume {self.hypervolume:.6g} against the "
                 f"{'' if given else 'inferred '}reference {point}."
             )
             if self.problem.noisy:
@@ -141,8 +158,8 @@ class Result:
     def pick(
         self,
         *,
-        where: choosing.Where = None,
-        weights: choosing.Weights = None,
+        where: "Where" = None,
+        weights: "Weights" = None,
         best: str | None = None,
     ) -> dict[str, Any]:
         """One row of `feasible`: by default the knee of the front.
@@ -158,15 +175,17 @@ class Result:
         self,
         count: int = 5,
         *,
-        where: choosing.Where = None,
-        weights: choosing.Weights = None,
+        where: "Where" = None,
+        weights: "Weights" = None,
         best: str | None = None,
-    ) -> pa.Table:
+    ) -> "pa.Table":
         """What `pick` gives, and then designs spread over the front, up to `count` in all."""
-        wishes: dict[str, Any] = {"where": where, "weights": weights, "best": best}
-        return choosing.pick(self.feasible, self.judged, count, **wishes).designs
+        from distopt.analysis.pick import pick
 
-    def predict(self, designs: Any) -> pa.Table:
+        picked = pick(self.feasible, self.judged, count, where=where, weights=weights, best=best)
+        return picked.designs
+
+    def predict(self, designs: Any) -> "pa.Table":
         """For a dict, a list of them or a table: each output, its `_std`, and `p_feasible`."""
         from distopt.analysis.predict import predictions
 
@@ -207,6 +226,22 @@ class Result:
     def surrogate(self) -> "Surrogate":
         """The models behind `predict`."""
         return self.models.thorough(np.searchsorted(self.history.ids, self.front["id"].to_numpy()))
+
+    @cached_property
+    def _ids(self) -> list[int]:
+        return [record.trial.id for record in self.records]
+
+    @cached_property
+    def _statuses(self) -> list[tuple[Status, str]]:
+        return statuses(self.problem, self.records)
+
+    @property
+    def _front_order(self) -> Ints:
+        rows = self.judged.front
+        return rows[np.argsort(self.judged.y[rows, 0], kind="stable")]
+
+    def _columns(self, rows: Sequence[int]) -> dict[str, list[Any]]:
+        return columns_of(self.problem, self.records, self._statuses, rows)
 
     @cached_property
     def _estimates(self) -> "Estimates":

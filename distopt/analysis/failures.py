@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-
-import pyarrow as pa
 
 from distopt.trials import Status
 
@@ -20,15 +19,14 @@ class Failure:
     example: int  # A trial's id.
 
 
-def failures(trials: pa.Table) -> list[Failure]:
+def failures(ids: Sequence[int], statuses: Sequence[tuple[Status, str]]) -> list[Failure]:
     """The commonest first. Messages that differ only in their numbers are one reason."""
     groups: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
-    columns = (trials[name].to_pylist() for name in ("id", "status", "reason"))
-    for trial_id, status, reason in zip(*columns, strict=True):
+    for trial_id, (status, reason) in zip(ids, statuses, strict=True):
         if status != Status.FEASIBLE:
             reason = reason or "no reason given"
             key = reason if status == Status.VIOLATED else _masked(reason)
-            groups[status, key].append((trial_id, reason))
+            groups[status.value, key].append((trial_id, reason))
     found = []
     for (status, masked), group in groups.items():
         example, reason = group[0]

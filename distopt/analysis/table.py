@@ -1,35 +1,25 @@
-"""Records as a table in the user's units."""
+"""Columns of Python values as Arrow tables."""
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from distopt.history import statuses
-from distopt.problem import RESERVED, Problem
-from distopt.trials import Record
+_TYPES = (
+    {"id": pa.int64()}
+    | dict.fromkeys(["status", "reason", "trial_source"], pa.string())
+    | dict.fromkeys(["trial_started", "trial_finished", "trial_seconds"], pa.float64())
+)
 
 
-def trials_table(problem: Problem, records: Sequence[Record]) -> pa.Table:
-    judged = statuses(problem, records)
-    columns = {
-        "id": pa.array([record.trial.id for record in records], pa.int64()),
-        "status": pa.array([status.value for status, _ in judged], pa.string()),
-        "reason": pa.array([reason or None for _, reason in judged], pa.string()),
-    }
-    for name in problem.variables:
-        columns[name] = column([record.trial.x.get(name) for record in records])
-    seen = dict.fromkeys(name for record in records for name in record.outcome.outputs)
-    for name in dict.fromkeys(problem.outputs) | seen:
-        title = name
-        while title in columns or title in RESERVED or (title != name and title in seen):
-            title = f"output_{title}"
-        columns[title] = column([record.outcome.outputs.get(name) for record in records])
-    columns["trial_source"] = pa.array([record.source for record in records], pa.string())
-    for name in ("started", "finished", "seconds"):
-        columns[f"trial_{name}"] = pa.array([getattr(r, name) for r in records], pa.float64())
-    return pa.table(columns)
+def trials_table(columns: Mapping[str, list[Any]]) -> pa.Table:
+    return pa.table(
+        {
+            name: pa.array(values, _TYPES[name]) if name in _TYPES else column(values)
+            for name, values in columns.items()
+        }
+    )
 
 
 def column(values: list[Any]) -> pa.Array:

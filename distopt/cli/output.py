@@ -37,7 +37,7 @@ def print_rows(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None 
 
 
 def print_front(result: "Result", *, as_json: bool) -> None:
-    problem, rows = result.problem, result.front.to_pylist()
+    problem, rows = result.problem, result.front_rows()
     if as_json:
         print_json(
             {

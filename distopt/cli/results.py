@@ -124,18 +124,16 @@ def report_after_run(result: "Result", *, quiet: bool) -> None:
 
 
 def _print_status(result: "Result", *, as_json: bool) -> None:
-    from distopt.analysis.failures import failures
-
     standing, spent = result.standing, result.accounting
     assert standing and spent
-    groups = failures(result.trials)
+    groups = result.failures
     if as_json:
         print_json(
             {
                 "directory": str(result.directory),
                 **dataclasses.asdict(standing),
                 "counts": result.counts,
-                "on_front": len(result.front),
+                "on_front": len(result.judged.front),
                 "hypervolume": result.hypervolume,
                 "reference": result.reference,
                 "failures": [dataclasses.asdict(group) for group in groups],

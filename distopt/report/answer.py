@@ -1,7 +1,6 @@
 """A report's first screen: the front, a design to take, and whether to go on."""
 
 from distopt.analysis import outlook
-from distopt.analysis.failures import failures
 from distopt.plots.front import MOST_POINTS
 from distopt.plots.gallery import Gallery
 from distopt.report.designs import designs_of
@@ -81,7 +80,7 @@ def _found(gallery: Gallery) -> str:
 def _nothing_feasible(result: Result) -> str:
     if result.counts[Status.FEASIBLE]:
         return "No design is feasible on average: those that met the constraints once were lucky."
-    commonest = failures(result.trials)[0]
+    commonest = result.failures[0]
     return (
         f"No feasible design has been found in {counted(len(result.records), 'trial')}. The "
         f"commonest reason, {counted(commonest.count, 'time')}: “{clipped(commonest.reason, 160)}”."

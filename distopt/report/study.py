@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 
-from distopt.analysis.failures import failures
 from distopt.analysis.quality import FOLDS, LEAST, Quality
 from distopt.plots import learnt, progress
 from distopt.plots.gallery import TRUSTED, Gallery
@@ -67,7 +66,7 @@ def hypervolume_note(reference: dict[str, float]) -> str:
 
 def _failures(gallery: Gallery) -> list[Block]:
     result = gallery.result
-    groups, total = failures(result.trials), len(result.records)
+    groups, total = result.failures, len(result.records)
     if not groups:
         return [Text("Every trial was feasible.")] if total else []
     rows: list[list[object]] = [

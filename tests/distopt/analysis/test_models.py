@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 import distopt as do
-from distopt.analysis.failures import failures
 from distopt.analysis.influence import feasibility_map, influence
 from distopt.analysis.quality import cross_validate
+from distopt.trials import Outcome, Verdict
 
 CUBE = dict.fromkeys("abc", do.Real(0, 1))
 
@@ -150,8 +150,9 @@ def test_the_outlook_does_not_guess():
 
 def test_reasons_that_differ_only_in_numbers_are_one_but_exit_codes_are_not():
     reasons = ["step 1 of x2", "exit code 3: at 1.5e-3", "step 22 of x2", "exit code 4: at 7"]
-    trials = pa.table({"id": range(4), "status": ["failed"] * 4, "reason": reasons})
-    assert [(group.reason, group.count, group.example) for group in failures(trials)] == [
+    answers = (Outcome(Verdict.FAILED, reason=reason) for reason in reasons)
+    result = sampled(do.Problem(CUBE, {"f": "min"}), lambda x: next(answers), 4)
+    assert [(group.reason, group.count, group.example) for group in result.failures] == [
         ("step # of x2", 2, 0),
         (reasons[1], 1, 1),
         (reasons[3], 1, 3),

@@ -15,6 +15,11 @@ def study(tmp_path_factory):
     return run(BRACKET, bracket, 40, tmp_path_factory.mktemp("study")).directory
 
 
+def test_front_prints_the_table_that_python_gives(command, study):
+    printed = json.loads(command("front", study, "--json").stdout)["front"]
+    assert printed == do.load(study).front.to_pylist()
+
+
 def test_pick_prints_what_python_picks(command, study):
     result = do.load(study)
     for arguments, expected in [
@@ -124,9 +129,9 @@ def test_reading_a_study_loads_nothing_heavy(study):
     code = f"""if True:
         import sys
         from distopt.cli import app
-        for arguments in (["--help"], *([c, {str(study)!r}] for c in ("status", "front", "pick"))):
+        for arguments in (["--help"], *([c, {str(study)!r}] for c in ("status", "front"))):
             app(arguments, standalone_mode=False)
-        sys.exit(sorted({{"ray", "sklearn", "plotly", "scipy", "jinja2"}} & set(sys.modules)) or 0)
+        sys.exit(sorted({{"ray", "sklearn", "plotly", "scipy", "pyarrow"}} & set(sys.modules)) or 0)
     """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -1,0 +1,33 @@
+"""Records as columns in the user's units, without Arrow, whose first use also imports pandas."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from distopt.problem import RESERVED, Problem
+from distopt.trials import Record, Status
+
+
+def columns_of(
+    problem: Problem,
+    records: Sequence[Record],
+    statuses: Sequence[tuple[Status, str]],
+    rows: Sequence[int],
+) -> dict[str, list[Any]]:
+    """The values of `rows`, under the titles that all the records give."""
+    seen = dict.fromkeys(name for record in records for name in record.outcome.outputs)
+    records = [records[row] for row in rows]
+    columns: dict[str, list[Any]] = {
+        "id": [record.trial.id for record in records],
+        "status": [statuses[row][0].value for row in rows],
+        "reason": [statuses[row][1] or None for row in rows],
+    }
+    for name in problem.variables:
+        columns[name] = [record.trial.x.get(name) for record in records]
+    for name in dict.fromkeys(problem.outputs) | seen:
+        title = name
+        while title in columns or title in RESERVED or (title != name and title in seen):
+            title = f"output_{title}"
+        columns[title] = [record.outcome.outputs.get(name) for record in records]
+    for name in ("source", "started", "finished", "seconds"):
+        columns[f"trial_{name}"] = [getattr(record, name) for record in records]
+    return columns

@@ -30,10 +30,12 @@ class History:
     crashed: Bools  # (n,) the status is `failed`, which can be chance, and not `infeasible`
 
     @classmethod
-    def of(cls, problem: Problem, records: Sequence[Record]) -> Self:
-        """The history of those records that teach something."""
+    def of(
+        cls, problem: Problem, records: Sequence[Record], known: Sequence[tuple[Status, str]] = ()
+    ) -> Self:
+        """The history of those records that teach something. `known` are their `statuses`."""
         numbers = problem.space.numbers([record.trial.x for record in records])
-        judged = [status for status, _ in statuses(problem, records, numbers)]
+        judged = [status for status, _ in known or statuses(problem, records, numbers)]
         rows = [row for row, status in enumerate(judged) if status != Status.EXCLUDED]
         kept = [(records[row], judged[row]) for row in rows]
         y = np.full((len(kept), len(problem.objectives)), np.nan)

@@ -144,8 +144,8 @@ class Result:
             point = ", ".join(f"{name} = {value:.6g}" for name, value in self.reference.items())
             given = len(self.problem.reference) == len(self.reference)
             lines.append(
-                f"{len(self.judged.front)} on the front; hypervolume {self.hypervolume:.6g} against the "
-                f"{'' if given else 'inferred '}reference {point}."
+                f"{len(self.judged.front)} on the front; hypervolume {self.hypervolume:.6g} "
+                f"against the {'' if given else 'inferred '}reference {point}."
             )
             if self.problem.noisy:
                 lines.append("The front shows estimates, since the outputs are noisy.")

@@ -1,6 +1,6 @@
 """A noisy study without its luck: each design once, at what the models expect of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -32,8 +32,7 @@ class Estimates:
         kept = observed[rows]
 
         def estimated(prediction: Prediction) -> History:
-            values = {"y": prediction.mean, "c": prediction.constraint_mean}
-            return History(kept.problem, **kept.columns() | values)
+            return replace(kept, y=prediction.mean, c=prediction.constraint_mean)
 
         with one_thread():
             prediction = models.quick.predict(kept.x)

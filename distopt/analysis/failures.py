@@ -28,10 +28,10 @@ def failures(ids: Sequence[int], statuses: Sequence[tuple[Status, str]]) -> list
             key = reason if status == Status.VIOLATED else _masked(reason)
             groups[status.value, key].append((trial_id, reason))
     found = []
-    for (status, masked), group in groups.items():
+    for (kind, masked), group in groups.items():
         example, reason = group[0]
         alike = all(other == reason for _, other in group)
-        found.append(Failure(status, reason if alike else masked, len(group), example))
+        found.append(Failure(kind, reason if alike else masked, len(group), example))
     return sorted(found, key=lambda failure: -failure.count)
 
 

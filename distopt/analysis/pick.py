@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +46,8 @@ def pick(
         raise DistoptError("There is nothing to pick: no feasible design has been found.")
     y, rows = history.y[history.feasible], np.arange(len(table))
     free = np.ones(len(problem.objectives), dtype=bool)
-    if texts := list(where or ()) if isinstance(where, list | tuple | None) else [where]:
+    texts: list[Any] = list(where or ()) if isinstance(where, list | tuple | None) else [where]
+    if texts:
         from distopt.analysis.where import meeting
 
         met, named = meeting(table, problem, texts)

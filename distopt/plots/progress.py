@@ -39,7 +39,7 @@ class Curve:
         seconds = np.nan_to_num(numbers(result.trials, "trial_finished"))
         order = np.argsort(seconds, kind="stable")
         columns = [list(result.problem.objectives).index(name) for name in objectives]
-        y = result.feasible_y[np.ix_(order, columns)]
+        y = result.feasible_y[order][:, columns]
         if y.shape[1] == 1:
             return cls(np.fmin.accumulate(y[:, 0]) * result.problem.signs[0], seconds[order])
         # With many objectives each hypervolume is costly, so the curve has fewer steps.

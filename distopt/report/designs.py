@@ -55,7 +55,8 @@ def fronts_of(
     first = results[0].problem
     variables = [n for n in first.variables if all(n in r.problem.variables for r in results)]
     columns: list[dict[str, Any]] = []
-    studies, on_front = [], []
+    studies: list[int] = []
+    on_front: list[int] = []
     for study, (result, name, unbeaten) in enumerate(zip(results, names, joint, strict=True)):
         table, room = result.front, _room(result.problem, result.front) // len(results)
         rows = np.linspace(0, len(table) - 1, min(room, len(table))).round().astype(int)

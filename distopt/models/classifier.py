@@ -1,8 +1,6 @@
-"""A Gaussian-process classifier for whether a run works, by expectation propagation (EP).
+"""A Gaussian-process classifier for whether a run works, whatever the shape of the region.
 
-A run works if a latent function is positive and it is not struck by chance. EP stands in for each
-label with a Gaussian site, a `precision` and a `shift` (precision times mean), so that the
-posterior is that of a regression.
+A design is sound where a latent function is positive, and its run works unless struck by chance.
 """
 
 from collections.abc import Sequence
@@ -10,30 +8,31 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtr
 
 from distopt.arrays import Bools, Floats, Ints
-from distopt.models.kernel import Kernel, squared_distances
+from distopt.models.kernel import Kernel, length_prior, squared_distances
 from distopt.models.regressor import inverse_factor, whiten
+from distopt.models.sites import ROOT_TAU, label_probability, matched_sites
 
-_BLUR = 1e-5  # The variance of the step from failing to working, in the latent function.
+_BLUR = 1e-7  # The variance of the step from failing to working, in the latent function.
 _LEAST_PRECISION = 1e-6
 _DAMPING = 0.7
-_TREND = 0.0
-_LENGTH = 0.5
-_SPREAD = 0.8
-_CHANCE = (0.1, 20.0)
+_LENGTH = 0.3
+_STRUCK, _SPARED = 0.1, 20.0  # The prior on `chance`, as runs that were seen beforehand.
+_SWEEPS = 1
 
 
 @dataclass(frozen=True)
 class Classifier:
     kernel: Kernel
+    parameters: Floats  # The log lengths, by variable.
     x: Floats  # (n, f)
     worked: Bools  # (n,)
-    sites: Floats  # (2, n) precisions and shifts
+    sites: Floats  # (2, n)
     chance: float  # The probability that a sound design fails all the same.
-    parameters: Floats  # The log lengths, by variable.
     whitener: Floats  # (n, n) the inverse Cholesky factor of the kernel matrix plus site variances
+    score: float = 0.0  # The log probability of each label given the others, summed.
 
     @classmethod
     def fit(
@@ -45,37 +44,34 @@ class Classifier:
         start: Floats | None = None,
         sites: Floats | None = None,
         chance: float = 0.01,
-        steps: int = 3,
+        steps: int = 6,
     ) -> Self:
         """Learn from `x` (n, f), going on from an earlier fit's parameters, sites and chance."""
         groups = np.asarray(owners)
         parameters = _usual(groups.max() + 1) if start is None else np.asarray(start)
         sites = np.zeros((2, len(x))) if sites is None else sites
-        kernel = Kernel(np.exp(parameters)[groups], _TREND)
-        model = cls(kernel, x, worked, sites, chance, parameters, np.empty((0, 0)))._settled(5)
+        kernel = Kernel(np.exp(parameters)[groups])
+        model = cls(kernel, parameters, x, worked, sites, chance, np.empty((0, 0)))._settled(4)
         for _ in range(steps):
             parameters = model._better_parameters(groups)
-            kernel = Kernel(np.exp(parameters)[groups], _TREND)
+            kernel = Kernel(np.exp(parameters)[groups])
             model = replace(model, kernel=kernel, parameters=parameters)._settled(2)
         return model
 
     def condition(self, x: Floats, worked: Bools) -> Self:
         """The classifier that also knows `worked` (q,) at `x` (q, f)."""
-        if not len(x):
-            return self
-        mean, variance = self._latent(x)
-        sites = _matched_sites(mean, variance, worked, np.zeros(len(x)))[0]
+        sites = _sites(*self._latent(x), worked, np.zeros(len(x)))[0]
         return replace(
             self,
             x=np.vstack([self.x, x]),
             worked=np.append(self.worked, worked),
             sites=np.hstack([self.sites, sites]),
-        )._settled(2)
+        )._settled(_SWEEPS + (len(x) > 1))
 
-    def log_sound(self, x: Floats) -> Floats:
-        """(q,) the log probability that the designs `x` (q, f) work unless struck by chance."""
+    def sound(self, x: Floats) -> Floats:
+        """(q,) the probability that the designs `x` (q, f) are sound."""
         mean, variance = self._latent(x)
-        return np.asarray(log_ndtr(mean / np.sqrt(variance + _BLUR)))
+        return np.asarray(ndtr(mean / np.sqrt(variance + _BLUR)))
 
     def _latent(self, x: Floats) -> tuple[Floats, Floats]:
         cross = whiten(self.whitener, self.kernel(x, self.x))
@@ -86,19 +82,21 @@ class Classifier:
         """After some damped sweeps, each of which updates all sites at once."""
         covariance, sites, chance = self.kernel(self.x, self.x), self.sites, self.chance
         run = self._failures_in_a_row()
+        whitener = inverse_factor(covariance, _variances(sites))
         for _ in range(sweeps):
-            whitener = _whitener(covariance, sites)
             inverse_diagonal = np.einsum("ij,ij->j", whitener, whitener)
-            weights = (whitener @ _means(sites)) @ whitener
-            mean = _means(sites) - weights / inverse_diagonal
+            mean = _means(sites) - (whitener @ _means(sites)) @ whitener / inverse_diagonal
             variance = np.maximum(1 / inverse_diagonal - _variances(sites), 1e-9)
-            matched, struck = _matched_sites(mean, variance, self.worked, chance**run)
+            matched, struck = _sites(mean, variance, self.worked, chance**run)
             sites = sites + _DAMPING * (matched - sites)
-            chance = (struck.sum() + _CHANCE[0]) / (struck.sum() + self.worked.sum() + _CHANCE[1])
-        return replace(self, sites=sites, chance=chance, whitener=_whitener(covariance, sites))
+            chance = (struck + _STRUCK) / (struck + self.worked.sum() + _STRUCK + _SPARED)
+            whitener = inverse_factor(covariance, _variances(sites))
+        sound = ndtr(mean / np.sqrt(variance + _BLUR))
+        score = float(np.log(label_probability(sound, self.worked, chance)).sum())
+        return replace(self, sites=sites, chance=float(chance), whitener=whitener, score=score)
 
     def _failures_in_a_row(self) -> Floats:
-        """(n,) one more than the number of failures that lie nearer than any success.
+        """(n,) how many failures, its own included, lie nearer to a failure than any success.
 
         EP excuses failures one at a time, and so would never believe a cluster of them.
         """
@@ -113,25 +111,19 @@ class Classifier:
         """A cautious step up the evidence, whose gradient EP gives at fixed sites."""
         weights = (self.whitener @ _means(self.sites)) @ self.whitener
         by_entry = (np.outer(weights, weights) - self.whitener.T @ self.whitener) / 2
-        slopes = np.bincount(groups, self.kernel.length_slopes(self.x, by_entry))
-        slopes -= (self.parameters - _usual(len(slopes))) / _SPREAD**2
-        return np.asarray(self.parameters + 0.4 * np.tanh(slopes / 2))
+        slopes = np.bincount(groups, self.kernel.parameter_slopes(self.x, by_entry)[0])
+        slopes -= length_prior(self.parameters - _usual(len(slopes)), own=0.5, shared=0.7)
+        return np.asarray(self.parameters + 0.3 * np.tanh(slopes / 2))
 
 
-def _matched_sites(
-    mean: Floats, variance: Floats, worked: Bools, chance: Floats
-) -> tuple[Floats, Floats]:
-    """The sites (2, n) for these cavities, and the probability (n,) that chance struck each."""
+def _sites(mean: Floats, variance: Floats, worked: Bools, chance: Floats) -> tuple[Floats, float]:
+    """The sites (2, n) for these cavities, and how many of the failures chance accounts for."""
     sign, std = np.where(worked, 1.0, -1.0), np.sqrt(variance + _BLUR)
-    z = np.maximum(sign * mean / std, -30)
-    log_chance = np.log(np.where(worked, 0.0, chance) + 1e-300)
-    log_evidence = np.logaddexp(log_ndtr(z), log_chance + log_ndtr(-z))
-    ratio = (1 - np.exp(log_chance)) * np.exp(-z * z / 2 - log_evidence) / np.sqrt(2 * np.pi)
-    # Chance can make a site widen the posterior. Such a site only moves the mean.
-    shrink = np.clip(ratio * (z + ratio), 1e-3 * ratio, 0.999) * variance / std**2
-    precision = shrink / (1 - shrink) / variance
-    shift = precision * mean + sign * ratio / std / (1 - shrink)
-    return np.stack([precision, shift]), np.exp(log_chance + log_ndtr(-z) - log_evidence)
+    z, chance = np.maximum(sign * mean / std, -30), np.where(worked, 0.0, chance)
+    log_struck = np.log(chance + 1e-300) + log_ndtr(-z)
+    log_evidence = np.logaddexp(log_ndtr(z), log_struck)
+    pull = sign * (1 - chance) * np.exp(-z * z / 2 - log_evidence) / ROOT_TAU
+    return matched_sites(mean, variance, std, pull), np.exp(log_struck - log_evidence).sum()
 
 
 def _variances(sites: Floats) -> Floats:
@@ -140,10 +132,6 @@ def _variances(sites: Floats) -> Floats:
 
 def _means(sites: Floats) -> Floats:
     return np.asarray(sites[1] * _variances(sites))
-
-
-def _whitener(covariance: Floats, sites: Floats) -> Floats:
-    return inverse_factor(covariance + np.diag(_variances(sites)), 0.0)
 
 
 def _usual(variables: int) -> Floats:

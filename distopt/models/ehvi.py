@@ -36,19 +36,18 @@ def log_ehvi_gradients(mean: Floats, std: Floats, boxes: Boxes) -> tuple[Floats,
 
 def log_improvement(z: Floats) -> Floats:
     """log E[max(z - e, 0)] for a standard normal e."""
-    far = np.abs(z)
-    ratio = 1 - np.sqrt(np.pi / 2) * far * erfcx(far * np.sqrt(0.5))
-    # The difference above cancels for large arguments, where it tends to 1 / z^2.
-    ratio = np.where(far < 1e4, ratio, 1 / (1 + far * far))
-    log_density = -far * far / 2 - _LOG_ROOT_TAU
-    ahead = z > 0
-    tail = ratio * np.exp(np.maximum(log_density, -100))
-    return np.asarray(np.log(np.where(ahead, z + tail, ratio)) + np.where(ahead, 0, log_density))
+    # The ratio cancels for large arguments, where it no longer matters beside the density.
+    near = np.minimum(np.abs(z), 1e4) * np.sqrt(0.5)
+    log_tail = np.log(1 / np.sqrt(2 * np.pi) - np.sqrt(0.5) * near * erfcx(near)) - z * z / 2
+    ahead = np.log(np.maximum(z, 0) + np.exp(np.maximum(log_tail, -100)))
+    return np.where(z > 0, ahead, log_tail)
 
 
 def _standardised(ends: Floats, mean: Floats, std: Floats) -> Floats:
-    z = (ends[:, None] - mean) / std.clip(_LEAST_STD)
-    return np.asarray(np.where(np.isneginf(ends)[:, None], -1e150, z.clip(-1e140, 1e140)))
+    """(e, q) for rising `ends` (e,), of which the first is minus infinity."""
+    z = np.minimum(np.maximum((ends[:, None] - mean) / np.maximum(std, _LEAST_STD), -1e140), 1e140)
+    z[0] = -1e150
+    return np.asarray(z)
 
 
 def _log_sides(mean: Floats, std: Floats, boxes: Boxes) -> list[Floats]:
@@ -56,9 +55,10 @@ def _log_sides(mean: Floats, std: Floats, boxes: Boxes) -> list[Floats]:
     sides = []
     for j, (ends, lower, upper) in enumerate(boxes.axes):
         log_psi = log_improvement(_standardised(ends, mean[:, j], std[:, j]))
-        top = log_psi[upper]
-        share = -np.expm1(np.maximum(log_psi[lower] - top, -100))
-        sides.append(top + np.log(np.maximum(share, 1e-300)) + np.log(std[:, j].clip(_LEAST_STD)))
+        side = log_psi[upper]
+        if j:  # In the first objective, every box is open below.
+            side += np.log(np.maximum(1 - np.exp(np.maximum(log_psi[lower] - side, -100)), 1e-300))
+        sides.append(side + np.log(np.maximum(std[:, j], _LEAST_STD)))
     return sides
 
 

@@ -6,84 +6,87 @@ import numpy as np
 
 from distopt.arrays import Floats
 
-_ROOT_5 = np.sqrt(5.0)
-
 
 @dataclass(frozen=True)
 class Kernel:
-    """Matern 5/2 of variance 1, plus a constant, plus a quadratic trend of variance `trend`."""
+    """`1 + 1 / (1 + |a - b|^2) + trend * (1 + a.b)^2`, for centred points in length scales.
+
+    The second term is the rational quadratic kernel: smooth, yet a mixture of many scales.
+    """
 
     lengths: Floats  # (f,) one for each column of the inputs
     trend: float = 0.0
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         """(p, q) the covariances of the points `a` (p, f) and `b` (q, f)."""
-        r = self.distances(a, b)
-        k = r / 3
-        k += 1
-        k *= r
-        k += 1
-        k *= np.exp(np.negative(r, out=r), out=r)
+        a, b = self._scaled(a), self._scaled(b)
+        k = _closeness(a, b)
         k += 1
         if self.trend:
-            k += self.trend * quadratic(a, b)
+            root = np.sqrt(self.trend)
+            inner = (root * a) @ b.T
+            inner += root
+            k += np.square(inner, out=inner)
         return k
 
     def diagonal(self, a: Floats) -> Floats:
-        return np.asarray(2 + self.trend * (1 + (_centred(a) ** 2).sum(axis=1)) ** 2)
-
-    def distances(self, a: Floats, b: Floats) -> Floats:
-        """(p, q) in length scales, times the square root of 5."""
-        scale = _ROOT_5 / self.lengths
-        squares = squared_distances((a - 0.5) * scale, (b - 0.5) * scale)
-        return np.sqrt(squares, out=squares)
+        return np.asarray(2 + self.trend * (1 + _norms(self._scaled(a))) ** 2)
 
     def slopes(self, a: Floats, b: Floats, weights: Floats) -> Floats:
         """(p, f) the gradient in `a` of `(weights * self(a, b)).sum(axis=1)`."""
-        pull = weights * _steepness(self.distances(a, b))
-        slopes = (pull @ b - pull.sum(axis=1)[:, None] * a) / self.lengths**2
-        inner = 1 + _centred(a) @ _centred(b).T
-        return slopes + 2 * self.trend * _stretch(a) * (weights * inner) @ _centred(b)
+        a, b = self._scaled(a), self._scaled(b)
+        pull = weights * _closeness(a, b) ** 2
+        toward = pull + self.trend * weights * (1 + a @ b.T)
+        return np.asarray(2 * (toward @ b - pull.sum(axis=1)[:, None] * a) / self.lengths)
 
     def diagonal_slopes(self, a: Floats) -> Floats:
         """(p, f) the gradient of `diagonal`."""
-        inner = 1 + (_centred(a) ** 2).sum(axis=1, keepdims=True)
-        return np.asarray(4 * self.trend * _stretch(a) * inner * _centred(a))
+        a = self._scaled(a)
+        return np.asarray(4 * self.trend * (1 + _norms(a))[:, None] * a / self.lengths)
 
-    def length_slopes(self, x: Floats, weights: Floats) -> Floats:
-        """(f,) the gradient in the log lengths of `(weights * self(x, x)).sum()`.
+    def parameter_slopes(self, x: Floats, weights: Floats) -> tuple[Floats, float]:
+        """The gradients of `(weights * self(x, x)).sum()` in the log lengths (f,) and log trend.
 
         `weights` (n, n) must be symmetric.
         """
-        pull = weights * _steepness(self.distances(x, x))
+        x = self._scaled(x)
+        pull, inner = weights * _closeness(x, x) ** 2, 1 + x @ x.T
         np.fill_diagonal(pull, 0.0)
-        z = (x - 0.5) / self.lengths
-        return np.asarray(2 * (pull.sum(axis=1) @ z**2 - (z * (pull @ z)).sum(axis=0)))
+        bend = self.trend * weights * inner
+        by_length = 4 * (pull.sum(axis=1) @ x**2 - (x * ((pull + bend) @ x)).sum(axis=0))
+        return by_length, float(np.vdot(bend, inner))
+
+    def _scaled(self, a: Floats) -> Floats:
+        return (a - 0.5) / self.lengths
 
 
-def quadratic(a: Floats, b: Floats) -> Floats:
-    """(p, q) the covariances of a random polynomial of degree 2."""
-    inner = _centred(a) @ _centred(b).T
-    inner += 1
-    return np.square(inner, out=inner)
+def length_prior(offsets: Floats, own: float, shared: float) -> Floats:
+    """The gradient (d,) of a Gaussian prior's cost on log lengths, given their offsets from usual.
+
+    They move together by about `shared`, and each by about `own` beside that.
+    """
+    together = offsets.sum() * shared**2 / (own**2 + len(offsets) * shared**2)
+    return np.asarray((offsets - together) / own**2)
 
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
     """(p, q) between the rows of `a` and of `b`."""
-    squares = (-2 * a) @ b.T
-    squares += (a * a).sum(axis=1)[:, None]
-    squares += (b * b).sum(axis=1)
+    squares = _squares_plus(a, b, 0.0)
     return np.maximum(squares, 0.0, out=squares)
 
 
-def _steepness(r: Floats) -> Floats:
-    return np.asarray(5 / 3 * (1 + r) * np.exp(-r))
+def _closeness(a: Floats, b: Floats) -> Floats:
+    squares = _squares_plus(a, b, 1.0)
+    return np.reciprocal(squares, out=squares)
 
 
-def _stretch(a: Floats) -> float:
-    return float(np.sqrt(12 / a.shape[1]))
+def _squares_plus(a: Floats, b: Floats, constant: float) -> Floats:
+    """All in one matrix product, since each further pass costs as much again."""
+    left, right = np.ones((len(a), a.shape[1] + 2)), np.ones((len(b), a.shape[1] + 2))
+    left[:, 2:], left[:, 0] = -2 * a, _norms(a) + constant
+    right[:, 2:], right[:, 1] = b, _norms(b)
+    return left @ right.T
 
 
-def _centred(a: Floats) -> Floats:
-    """Uniform points of the unit cube get a mean square norm of 1."""
-    return (a - 0.5) * _stretch(a)
+def _norms(a: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", a, a))

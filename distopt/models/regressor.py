@@ -13,11 +13,12 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from distopt.arrays import Floats, Ints
-from distopt.models.kernel import Kernel, quadratic
+from distopt.models.kernel import Kernel, length_prior
 
 _LENGTHS = (0.01, 100.0)
 _TREND = (1e-4, 1e4)
 _NUGGET = (1e-8, 1e2)
+_JITTERS = (0.0, *np.logspace(-12, 12, 25))
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,13 @@ class Regressor:
         std = self.predict(x)[1][:, None] / self.scale
         return self.scale * of_mean, self.scale * of_variance / (2 * std)
 
+    def misfit(self, y: Floats) -> float:
+        """The negative log likelihood of other outputs `y` (n,), at their best centre and scale."""
+        size = np.abs(y).max()
+        white = self.whitener @ (y / size - np.mean(y / size))
+        scale = np.log(size) + np.log(np.linalg.norm(white))
+        return float(len(y) * scale - np.log(self.whitener.diagonal()).sum())
+
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """For each observation, its error and standard deviation (n,) as the others predict it.
 
@@ -136,24 +144,23 @@ def negative_log_posterior(
     weights, variance = white @ whitener, white @ white / len(y)
     value = len(y) / 2 * np.log(variance) - np.log(whitener.diagonal()).sum()
     by_entry = (whitener.T @ whitener - np.outer(weights / variance, weights)) / 2
-    slopes = np.append(
-        np.bincount(groups, kernel.length_slopes(x, by_entry)),
-        [kernel.trend * np.vdot(by_entry, quadratic(x, x)), nugget * by_entry.trace()],
-    )
+    by_length, by_trend = kernel.parameter_slopes(x, by_entry)
+    slopes = np.append(np.bincount(groups, by_length), [by_trend, nugget * by_entry.trace()])
     offset = parameters - _usual(len(parameters) - 2, noisy)
-    pull = offset / np.append(np.full(len(offset) - 2, 1.0), [4.0, 2.0 if noisy else 4.0]) ** 2
+    doubt = np.array([3.0, 2.0 if noisy else 6.0])
+    pull = np.append(length_prior(offset[:-2], own=0.7, shared=1.0), offset[-2:] / doubt**2)
     return float(value + offset @ pull / 2), slopes + pull
 
 
-def inverse_factor(matrix: Floats, nugget: float) -> Floats:
+def inverse_factor(matrix: Floats, nugget: float | Floats) -> Floats:
     """The inverse Cholesky factor of `matrix + nugget * I`, with more where rounding needs it."""
-    while True:
-        padded = matrix.copy()
-        padded.flat[:: len(matrix) + 1] += nugget
-        factor, failed = lapack.dpotrf(padded.T, lower=False, overwrite_a=True)
+    padded = matrix.copy()
+    for more in _JITTERS:
+        np.fill_diagonal(padded, matrix.diagonal() + nugget + more)
+        factor, failed = lapack.dpotrf(padded.T, lower=False)
         if not failed:
-            return np.asarray(lapack.dtrtri(factor, lower=False, overwrite_c=True)[0].T)
-        nugget = max(10 * nugget, 1e-12)
+            break
+    return np.asarray(lapack.dtrtri(factor, lower=False, overwrite_c=True)[0].T)
 
 
 def whiten(whitener: Floats, rows: Floats) -> Floats:
@@ -165,7 +172,7 @@ def whiten(whitener: Floats, rows: Floats) -> Floats:
 
 def _usual(variables: int, noisy: bool) -> Floats:
     """The centre of the prior. Distances grow with the root of the dimension, so lengths do."""
-    return np.log([0.4 * np.sqrt(variables)] * variables + [1.0, 1e-2 if noisy else 1e-7])
+    return np.log([0.4 * np.sqrt(variables)] * variables + [0.1, 1e-2 if noisy else 1e-7])
 
 
 def _unpack(parameters: Floats, groups: Ints) -> tuple[Kernel, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,9 @@ from distopt import pareto
 from distopt.arrays import Floats, Ints
 from distopt.history import History
 from distopt.models.active import active_rows
-from distopt.models.classifier import Classifier
+from distopt.models.failure import Failure
 from distopt.models.output import Output
+from distopt.models.warp import spans
 
 ACTIVE = 240  # The most rows that one model is fitted to.
 _SLACK = 48  # How many more it may be conditioned on before its rows are chosen again.
@@ -41,8 +43,7 @@ class Surrogate:
     objectives: tuple[Output, ...]
     constraints: tuple[Output, ...]
     rows: Ints  # The rows of the history that the regressors know, in their order.
-    classifier: Classifier | None  # None while no run has failed.
-    classified: Ints  # The rows that the classifier knows.
+    failure: Failure | None  # None while every run has worked.
     front: Ints  # As `history.front`, but kept up row by row.
 
     @classmethod
@@ -72,31 +73,21 @@ class Surrogate:
         zeros = [0.0] * len(problem.objectives) + [limit.excess(0.0) for limit in problem.limits]
         starts = warm.get("outputs", [None] * len(zeros))
         steps = tune * _STEPS * (1 if warm else 3)
-        outputs = tuple(
-            Output.fit(x, y, owners, zero=zero, start=start, noisy=problem.noisy, steps=steps)
-            for y, zero, start in zip(_values(history, rows), zeros, starts, strict=True)
-        )
-        classifier, classified = None, failed
+        fit = partial(Output.fit, x, owners, spans(problem.space), noisy=problem.noisy, steps=steps)
+        outputs = tuple(map(fit, _values(history, rows), zeros, starts))
+        failure = None
         if len(failed):
             failed = chosen(failed, max(active // 2, active - len(worked)))
-            classified = np.union1d(failed, chosen(worked, active - len(failed)))
-            classifier = _fit_classifier(history[classified], warm.get("classifier"), tune)
+            both = np.union1d(failed, chosen(worked, active - len(failed)))
+            failure = Failure.fit(history[both], warm.get("failure"), tune, rng)
         m = len(problem.objectives)
-        return cls(history, outputs[:m], outputs[m:], rows, classifier, classified, front)
+        return cls(history, outputs[:m], outputs[m:], rows, failure, front)
 
     @property
     def warm(self) -> dict[str, Any]:
         """What a later fit can start from, as data that can be stored."""
-        outputs = self.objectives + self.constraints
-        warm: dict[str, Any] = {"outputs": [output.regressor.parameters for output in outputs]}
-        if self.classifier:
-            warm["classifier"] = {
-                "start": self.classifier.parameters,
-                "chance": float(self.classifier.chance),
-                "ids": self.history.ids[self.classified],
-                "sites": self.classifier.sites,
-            }
-        return warm
+        outputs = [output.regressor.parameters for output in self.objectives + self.constraints]
+        return {"outputs": outputs, "failure": self.failure.warm if self.failure else None}
 
     def updated(self, history: History, rng: np.random.Generator, active: int = ACTIVE) -> Self:
         """The surrogate of a longer history, with the same hyperparameters."""
@@ -105,20 +96,19 @@ class Surrogate:
             return self
         worked, front = new[history.worked[new]], self._merged_front(history, new)
         rows = np.append(self.rows, worked)
-        classified = np.append(self.classified, new) if self.classifier else self.classified
-        first_failure = not self.classifier and len(worked) < len(new)
         # The scale of an output is only as good as the values that it was taken from.
         outgrown = len(rows) > min(1.5 * len(self.rows), active + _SLACK)
-        if first_failure or outgrown or len(classified) > active + _SLACK:
+        if self.failure:
+            outgrown |= len(self.failure.ids) + len(new) > active + _SLACK
+        if outgrown or (not self.failure and len(worked) < len(new)):
             return self.fit(history, rng, self.warm, active=active, tune=False, front=front)
-        features, m = history.problem.space.features, len(self.objectives)
-        x = features(history.x[worked])[0]
-        known = zip(self.objectives + self.constraints, _values(history, worked), strict=True)
-        outputs = tuple(output.condition(x, y) for output, y in known)
-        classifier = self.classifier and self.classifier.condition(
-            features(history.x[new])[0], history.worked[new]
-        )
-        return type(self)(history, outputs[:m], outputs[m:], rows, classifier, classified, front)
+        outputs, m = self.objectives + self.constraints, len(self.objectives)
+        if len(worked):
+            x = history.problem.space.features(history.x[worked])[0]
+            known = zip(outputs, _values(history, worked), strict=True)
+            outputs = tuple(output.condition(x, y) for output, y in known)
+        failure = self.failure and self.failure.condition(history[new])
+        return type(self)(history, outputs[:m], outputs[m:], rows, failure, front)
 
     def predict(self, x: Floats) -> Prediction:
         """What to expect of the points `x` (q, d) of the unit cube."""
@@ -140,13 +130,19 @@ class Surrogate:
         mean, std = np.stack([output.leave_one_out(y) for output, y in known], axis=-1)
         return self.rows, mean, std
 
+    def medians(self, features: Floats) -> Floats:
+        """(q, m) the objectives at these `Space.features`, at less cost than `predict`."""
+        return np.column_stack([output.median(features) for output in self.objectives])
+
     def expecting(self, features: Floats) -> Self:
         """With the uncertainty gone that runs at these `Space.features` will remove."""
         return replace(self, objectives=tuple(o.expecting(features) for o in self.objectives))
 
     def log_feasible(self, features: Floats) -> Floats:
         """(q,) the log probability of being feasible unless struck by chance."""
-        total = self.classifier.log_sound(features) if self.classifier else np.zeros(len(features))
+        total = np.zeros(len(features))
+        if self.failure:
+            total += np.log(self.failure.sound(features) + 1e-300)
         for constraint in self.constraints if len(self.rows) else ():
             total += log_ndtr(constraint.margin(features))
         return total
@@ -157,7 +153,7 @@ class Surrogate:
         mean, std = np.stack([output.predict(features) for output in outputs], axis=-1)
         if not len(self.rows):
             mean[:] = std[:] = np.nan
-        spared = 1 - self.classifier.chance if self.classifier else 1.0
+        spared = 1 - self.failure.classifier.chance if self.failure else 1.0
         works = spared * np.exp(replace(self, constraints=()).log_feasible(features))
         feasible = spared * np.exp(self.log_feasible(features))
         return mean[:, :m], std[:, :m], mean[:, m:], std[:, m:], works, feasible
@@ -172,21 +168,3 @@ class Surrogate:
 def _values(history: History, rows: Ints) -> Floats:
     """(m + k, r) each objective and then each constraint."""
     return np.hstack([history.y[rows], history.c[rows]]).T
-
-
-def _fit_classifier(history: History, warm: Mapping[str, Any] | None, tune: bool) -> Classifier:
-    x, owners = history.problem.space.features(history.x)
-    if warm is None:
-        return Classifier.fit(x, history.worked, owners, steps=6 * tune)
-    sites = np.zeros((2, len(history)))
-    _, now, before = np.intersect1d(history.ids, warm["ids"], return_indices=True)
-    sites[:, now] = warm["sites"][:, before]
-    return Classifier.fit(
-        x,
-        history.worked,
-        owners,
-        start=warm["start"],
-        sites=sites,
-        chance=warm["chance"],
-        steps=3 * tune,
-    )

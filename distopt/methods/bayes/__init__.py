@@ -9,11 +9,12 @@ from distopt.errors import whole_number
 from distopt.history import History
 from distopt.methods.base import EXHAUSTED, Method, Proposal, Request, State
 from distopt.methods.bayes.acquisition import Acquisition
-from distopt.methods.bayes.search import Search
+from distopt.methods.bayes.emptiness import Visited
+from distopt.methods.bayes.search import BlindSearch, Search
 from distopt.methods.sobol import space_filling
 from distopt.models.surrogate import ACTIVE, Surrogate
 
-_GROWTH = 0.12  # Hyperparameters are fitted again once the history has grown by this share,
+_GROWTH = 0.2  # Hyperparameters are fitted again once the history has grown by this share,
 _MOST_UNFITTED = 250  # or by this many rows.
 
 
@@ -38,26 +39,25 @@ class Bayes(Method[Surrogate]):
         return surrogate, surrogate.warm
 
     def propose(self, request: Request[Surrogate]) -> Proposal:
-        history, space = request.history, request.space
-        initial = request.initial or max(10, min(space.dimension + 1, 50))
-        missing = initial - len(history) - len(request.pending)
-        blind = request.count if not history.worked.any() else min(missing, request.count)
-        x = space_filling(request, blind) if blind > 0 else np.empty((0, space.dimension))
-        state = request.state
+        history, state = request.history, request.state
+        size = request.initial or max(10, min(request.space.dimension + 1, 50))
+        missing = size - len(history) - len(request.pending) if len(history) else request.count
+        x = request.pending[:0]
+        if missing > 0:
+            x = space_filling(request, min(missing, request.count))
+        visited, running = Visited(history), np.vstack([request.pending, x])
+        search: Search | BlindSearch = BlindSearch(request, visited)
         if len(x) < request.count and history.worked.any():
-            surrogate = self._surrogate(request)
-            acquisition = Acquisition(surrogate, np.vstack([request.pending, x]), request.rng)
+            acquisition = Acquisition(self._surrogate(request), visited, request.rng)
             search = Search(request, acquisition, state.get("leads"))
-            while len(x) < request.count:
-                best = search.best(x)
-                best = best if len(best) else space_filling(request, 1, x)
-                if not len(best):
-                    break
-                x = np.vstack([x, best])
-                if len(x) < request.count:
-                    acquisition.expect(best)
-            state = {"leads": search.leads}
-        return Proposal(x, state, stop=EXHAUSTED if len(x) < request.count else "")
+        while len(x) < request.count:
+            search.expect(running)
+            running = search.best(x)
+            running = running if len(running) else space_filling(request, 1, x)
+            if not len(running):
+                return Proposal(x, state, stop=EXHAUSTED)
+            x = np.vstack([x, running])
+        return Proposal(x, {"leads": search.leads} if isinstance(search, Search) else state)
 
     def _surrogate(self, request: Request[Surrogate]) -> Surrogate:
         """The latest fit, brought up to date with the results that it has not seen."""

@@ -3,142 +3,115 @@
 import numpy as np
 
 from distopt import pareto
-from distopt.arrays import Floats
-from distopt.models.boxes import Boxes
-from distopt.models.ehvi import log_ehvi
-from distopt.models.kernel import squared_distances
-from distopt.models.rays import Rays
+from distopt.arrays import Floats, Ints
+from distopt.methods.bayes.emptiness import Visited, gap
+from distopt.methods.bayes.gain import Gain
 from distopt.models.surrogate import Surrogate
 
-# The largest front whose improvement is computed exactly, by number of objectives.
-_EXACT = {1: np.inf, 2: 128, 3: 48, 4: 16}
 _SATURATION = 0.2
-_CAUTION = 3.0
-_EVEN = 0.5
-_MARGIN = 0.3
-_EXPECTED = 32  # The latest pending designs, on which the regressors are conditioned.
-_NEIGHBOURS = 1024
-_CURIOSITY = 0.02
-_STD = 1.0
+_EVEN, _CAUTION = 0.4, 3.0  # Below this probability of being feasible, so many more powers of it.
+_CURIOSITY = 0.14
+_LIKELY = 0.3  # A pending design with this probability of being feasible is counted on.
+_EXPECTED = 32  # The most pending designs that the regressors are conditioned on.
+_P = 1.0
+_FAR = 0.0
 
 
 class Acquisition:
-    """Scores designs, as logarithms, given the results so far and the designs still running."""
+    """Scores designs, as logarithms, given the results so far and the designs still running.
 
-    def __init__(self, surrogate: Surrogate, pending: Floats, rng: np.random.Generator) -> None:
+    `anchors` (a, d) are the designs to search around: the front, or else the nearest to feasible.
+    """
+
+    def __init__(self, surrogate: Surrogate, visited: Visited, rng: np.random.Generator) -> None:
         history = surrogate.history
-        self.surrogate, self._space, self._rng = surrogate, history.problem.space, rng
-        self._seen = self._space.features(history.x[-_NEIGHBOURS:])[0]
-        self._pending = self._seen[:0]
-        self._open: Boxes | Rays | None = None
-        self.anchors, values = self._front()
-        if len(values):
-            self._origin, self._span = _frame(values, history.given_reference, surrogate)
-            self._values = (values - self._origin) / self._span
-            self._lay_out()
-        self.expect(pending)
+        self._surrogate, self._space, self._visited = surrogate, history.problem.space, visited
+        rows, values = _front(surrogate)
+        self.anchors = history.x[rows if len(rows) else _least_violated(surrogate)]
+        self._gain = None
+        if len(rows):
+            self._gain = Gain(values, history.given_reference, history.y[surrogate.rows], rng)
+        self._near = self._space.features(self.anchors[-256:])[0]
+        self.most_curiosity = float(np.log(_CURIOSITY * _doubt(surrogate)))
 
     def __call__(self, x: Floats) -> Floats:
         """(q,) for the snapped points `x` (q, d)."""
         features = self._space.features(x)[0]
-        log_p = self.surrogate.log_feasible(features)
-        score = log_p + _CAUTION * np.minimum(log_p - np.log(_EVEN), 0)
-        if self._open is not None:
-            score += self._log_gain(features)
-        if len(self._pending):
-            to_pending, to_seen = _gap(features, self._pending), _gap(features, self._seen[-256:])
-            score += np.log(np.clip(to_pending / (to_seen + 1e-12), 1e-12, 1))
-        return np.asarray(score)
+        log_p = self._surrogate.log_feasible(features)
+        risk = _P * log_p + _CAUTION * np.minimum(log_p - np.log(_EVEN), 0)
+        # Extrapolation promises the most where it knows the least, so large gains count alike.
+        gain = self._log_gain(features, _SATURATION)
+        return np.asarray(gain + risk + self._visited.log_clearance(features))
 
     def curiosity(self, x: Floats) -> Floats:
-        """(q,) a score that trusts no model: the share of the space that is empty around `x`."""
+        """(q,) a rival score for the case that the models are wrong, at most `most_curiosity`.
+
+        It seeks empty space, preferably near the front and where some gain is predicted.
+        """
         features = self._space.features(x)[0]
-        radius = np.sqrt(_gap(features, np.vstack([self._seen, self._pending]))) + 1e-12
-        inside = np.where(self._space.periodic | self._space.categorical, 0.5, x)
-        sides = np.minimum(inside + radius[:, None], 1) - np.maximum(inside - radius[:, None], 0)
-        share = np.log(sides).sum(axis=1)
-        return np.asarray(np.log(_CURIOSITY) + share - share.max() + np.log(3 / len(self._seen)))
+        promise = np.log(0.25 + 0.75 * np.exp(self._log_gain(features, 0.02)) / 0.02)
+        remoteness = 3 * np.maximum(np.sqrt(gap(features, self._near)) - 0.3, 0)
+        emptiness = self._visited.log_emptiness(x)
+        return np.asarray(self.most_curiosity + emptiness + promise - remoteness)
 
     def expect(self, x: Floats) -> None:
-        """Take the designs `x` (p, d) as running, and the likely ones as coming out as predicted."""
-        if not len(x):
+        """Take the designs `x` (p, d) as running, the likely ones to come out as predicted."""
+        surrogate, features = self._surrogate, self._visited.add_pending(x)
+        if self._gain is None or not len(x):
             return
-        features = self._space.features(x[-_NEIGHBOURS:])[0]
-        self._pending = np.vstack([self._pending, features])[-_NEIGHBOURS:]
-        likely = features[self.surrogate.log_feasible(features) > np.log(0.3)]
-        if self._open is None or not len(likely):
-            return
-        values = (self._medians(likely) - self._origin) / self._span
-        self._values = np.vstack([self._values, values])
-        if len(values) == 1 and (isinstance(self._open, Rays) or len(self._values) % 8):
-            self._open = self._open.add(values[0])
-        else:
-            self._lay_out()
-        if len(self.surrogate.objectives[0].regressor.x) < len(self.surrogate.rows) + _EXPECTED:
-            self.surrogate = self.surrogate.expecting(likely[-_EXPECTED:])
+        likely = features[surrogate.log_feasible(features) > np.log(_LIKELY)]
+        if len(likely):
+            self._gain.add(surrogate.medians(likely))
+            if len(surrogate.objectives[0].regressor.x) < len(surrogate.rows) + _EXPECTED:
+                self._surrogate = surrogate.expecting(likely[-_EXPECTED:])
 
-    def _front(self) -> tuple[Floats, Floats]:
-        """The designs (a, d) to search around, and the values (n, m) to improve on."""
-        surrogate, history = self.surrogate, self.surrogate.history
-        rows = surrogate.front
-        if history.problem.noisy:
-            rows = surrogate.rows
-            features = self._space.features(history.x[rows])[0]
-            met = np.ones(len(rows), dtype=bool)
-            for constraint in surrogate.constraints:
-                met &= constraint.median(features) <= 0
-            values = self._medians(features[met])
-            best = pareto.nondominated(values)
-            rows, values = rows[met][best], values[best]
-        else:
-            values = history.y[rows]
-        if not len(rows):
-            excess = history.c[surrogate.rows].clip(0)
-            breach = (excess / excess.max(axis=0).clip(1e-300)).sum(axis=1)
-            rows = surrogate.rows[np.argsort(breach)[:4]]
-        return history.x[rows], values
-
-    def _lay_out(self) -> None:
-        m = self._values.shape[1]
-        values = self._values[(self._values < 1).all(axis=1)]
-        if m <= 3:
-            values = values[pareto.nondominated(values)]
-        if len(values) <= _EXACT.get(m, 0):
-            self._open = Boxes.of(values, np.ones(m))
-            self._log_volume = np.log(max(pareto.hypervolume(values, np.ones(m)), 1e-300))
-        else:
-            self._open = Rays.of(values, self._rng)
-
-    def _medians(self, features: Floats) -> Floats:
-        return np.column_stack([output.median(features) for output in self.surrogate.objectives])
-
-    def _log_gain(self, features: Floats) -> Floats:
-        mean, std = np.stack([o.predict(features) for o in self.surrogate.objectives], axis=-1)
-        mean, std = (mean - self._origin) / self._span, _STD * std / self._span
-        if isinstance(self._open, Boxes):
-            gain = log_ehvi(mean, std, self._open) - self._log_volume
-        else:
-            assert self._open is not None
-            gain = self._open.log_gain(mean, std)
-        # Extrapolation promises the most where it knows the least, so large gains count alike.
-        return np.asarray(-np.logaddexp(-gain, -np.log(_SATURATION)))
+    def _log_gain(self, features: Floats, ceiling: float) -> Floats:
+        """(q,) as a share of the hypervolume, levelling off at `ceiling`."""
+        if self._gain is None:
+            return np.full(len(features), np.log(ceiling))
+        mean, std = np.stack([o.predict(features) for o in self._surrogate.objectives], axis=-1)
+        if _FAR:
+            k = ~self._space.categorical[self._space.features(self.anchors[:1])[1]]
+            mean = (
+                mean
+                + _FAR
+                * gap(features[:, k], self._near[:, k])[:, None]
+                / self._space.dimension
+                * std
+            )
+        return np.asarray(-np.logaddexp(-self._gain.log_share(mean, std), -np.log(ceiling)))
 
 
-def _frame(front: Floats, given: Floats, surrogate: Surrogate) -> tuple[Floats, Floats]:
-    """The origin and span (m,) that put the front's best values at 0 and the reference at 1."""
-    seen = surrogate.history.y[surrogate.rows]
-    typical = np.median(np.abs(seen - front.min(axis=0)), axis=0)
-    for fallback in (np.ptp(seen, axis=0), np.abs(front[0]), 1.0):
-        typical = np.where(typical > 0, typical, fallback)
-    miss = np.nan_to_num((front - given) / typical, nan=-np.inf).max(axis=1)
-    if miss.min() >= 0:  # Nothing beats the user's reference, so it gives way for now.
-        given = given + (miss.min() + _MARGIN) * typical
-    front = front[~(front >= given).any(axis=1)]
-    best, worst = front.min(axis=0), front.max(axis=0)
-    inferred = worst + _MARGIN * np.maximum(worst - best, typical)
-    span = np.where(np.isnan(given), inferred, given) - best
-    return best, np.where(span > 0, span, typical)
+def _front(surrogate: Surrogate) -> tuple[Ints, Floats]:
+    """The rows of the front, and the values to improve on."""
+    history, rows = surrogate.history, surrogate.front
+    noisy = history.problem.noisy
+    if not noisy and all(output.regressor.nugget < 1e-4 for output in surrogate.objectives):
+        return rows, history.y[rows]
+    features = history.problem.space.features(history.x[surrogate.rows])[0]
+    met = history.feasible[surrogate.rows]
+    if noisy:
+        met = np.all([met | True, *(c.margin(features) > 0 for c in surrogate.constraints)], axis=0)
+    estimates = surrogate.medians(features[met])
+    best = pareto.nondominated(estimates)
+    if noisy:
+        return surrogate.rows[met][best], estimates[best]
+    # A model that smooths over a jump would otherwise ask for the same design again and again.
+    return rows, np.vstack([history.y[rows], estimates[best]])
 
 
-def _gap(a: Floats, b: Floats) -> Floats:
-    return np.asarray(squared_distances(a, b).min(axis=1))
+def _least_violated(surrogate: Surrogate) -> Ints:
+    excess = surrogate.history.c[surrogate.rows].clip(0)
+    breach = (excess / excess.max(axis=0).clip(1e-300)).sum(axis=1)
+    return surrogate.rows[np.argsort(breach)[:4]]
+
+
+def _doubt(surrogate: Surrogate) -> float:
+    """From 0 to 1, how worthwhile it is to look for regions that no model knows of.
+
+    They are likelier if the known region is small or in pieces, and found only in few dimensions.
+    """
+    doubt, failure = 0.04, surrogate.failure
+    if failure:
+        doubt += (0.08 / max(failure.extent, 0.01)) ** 2 + 5 * failure.broken
+    return min(doubt, 1) * min(2 / surrogate.history.problem.space.dimension, 1) ** 2

@@ -18,9 +18,10 @@ def test_agrees_with_scikit_learn_at_fixed_hyperparameters():
     (x, y), (new, _) = data(30), data(20, 1)
     model = Regressor.prior(Kernel(LENGTHS, trend=0.4), 1e-4, centre=0.5, scale=2.0)
     mean, std = model.condition(x, y).predict(new)
-    kernel = kernels.Matern(2 * LENGTHS, nu=2.5) + 1.0 + 0.4 * kernels.DotProduct(1.0) ** 2
+    kernel = kernels.RationalQuadratic(0.5**0.5) + 1.0 + 0.4 * kernels.DotProduct(1.0) ** 2
     oracle = GaussianProcessRegressor(4.0 * kernel, alpha=4e-4, optimizer=None)
-    their_mean, their_std = oracle.fit(2 * x - 1, y - 0.5).predict(2 * new - 1, return_std=True)
+    oracle.fit((x - 0.5) / LENGTHS, y - 0.5)
+    their_mean, their_std = oracle.predict((new - 0.5) / LENGTHS, return_std=True)
     np.testing.assert_allclose(mean, their_mean + 0.5, atol=1e-8)
     np.testing.assert_allclose(std, their_std, atol=1e-8)
 

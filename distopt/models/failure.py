@@ -1,0 +1,79 @@
+"""Whether a run will work: the classifier and the rooms, each trusted as far as it predicts well."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from distopt.arrays import Floats, Ints
+from distopt.history import History
+from distopt.models.classifier import Classifier
+from distopt.models.rooms import Rooms, Terms
+
+_TEMPER = 0.3  # Scores are approximate, so they count for less than log evidence would.
+_FLOOR = 0.0
+_SURVEY = 200
+
+
+@dataclass(frozen=True)
+class Failure:
+    ids: Ints  # The trials that it knows.
+    classifier: Classifier
+    rooms: Rooms | None
+    extent: float = 1.0  # The share of the cube that seems sound.
+    broken: float = 0.0  # The share of the points midway between two successes that do not.
+
+    @classmethod
+    def fit(
+        cls, history: History, warm: Mapping[str, Any] | None, tune: bool, rng: np.random.Generator
+    ) -> Self:
+        """From all of `history`, going on from the `warm` of an earlier fit."""
+        space, worked = history.problem.space, history.worked
+        x, owners = space.features(history.x)
+        if warm is None:
+            classifier = Classifier.fit(x, worked, owners, steps=6 * tune)
+        else:
+            sites = np.zeros((2, len(history)))
+            _, now, before = np.intersect1d(history.ids, warm["ids"], return_indices=True)
+            sites[:, now] = warm["sites"][:, before]
+            start, chance = warm["lengths"], warm["chance"]
+            classifier = Classifier.fit(
+                x, worked, owners, start=start, sites=sites, chance=chance, steps=3 * tune
+            )
+        heir = warm["room"] if warm else None
+        rooms = Rooms.fit(Terms.of(space), x, worked, classifier.chance, heir, rng)
+        model = cls(history.ids, classifier, rooms)
+        if not worked.any():
+            return model
+        uniform = space.features(rng.random((_SURVEY, space.dimension)))[0]
+        midway = x[rng.choice(np.flatnonzero(worked), (2, _SURVEY))].mean(axis=0)
+        here, between = model.sound(np.vstack([uniform, midway])).reshape(2, -1)
+        return replace(model, extent=np.mean(here > 0.5), broken=np.mean(between < 0.3))
+
+    @property
+    def warm(self) -> dict[str, Any]:
+        return {
+            "ids": self.ids,
+            "sites": self.classifier.sites,
+            "lengths": self.classifier.parameters,
+            "chance": self.classifier.chance,
+            "room": self.rooms.best if self.rooms else None,
+        }
+
+    def condition(self, more: History) -> Self:
+        x = more.problem.space.features(more.x)[0]
+        classifier = self.classifier.condition(x, more.worked)
+        rooms = self.rooms and self.rooms.condition(x, more.worked, classifier.chance)
+        return replace(self, ids=np.append(self.ids, more.ids), classifier=classifier, rooms=rooms)
+
+    def sound(self, x: Floats) -> Floats:
+        """(q,) the probability that runs at the features `x` (q, f) work, unless struck by chance."""
+        if self.rooms is None:
+            return self.classifier.sound(x)
+        scores = np.append(self.classifier.score, self.rooms.scores)
+        trust = np.exp(_TEMPER * (scores - scores.max()))
+        trust[0] *= len(self.rooms.scores)  # Before any data, it counts as much as all rooms.
+        trust = (1 - _FLOOR) * trust / trust.sum()
+        trust[0] += _FLOOR
+        return np.asarray(trust @ np.vstack([self.classifier.sound(x), self.rooms.sound(x)]))

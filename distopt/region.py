@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,11 @@ def repair(space: Space, x: Floats, rng: np.random.Generator) -> tuple[Floats, B
     """The points (q, d) moved to nearby designs that meet the rules, and (q,) where that worked."""
     x = space.snap(x)
     legal = space.legal(x)
-    if len(todo := np.flatnonzero(~legal)):
+    if not len(todo := np.flatnonzero(~legal)):
+        return x, legal
+    if (few := _few_designs(space)) is not None:
+        x[todo], legal[todo] = few[_index(space).query(x[todo])[1]], True
+    else:
         x[todo], legal[todo] = _repairer(space).repair(x[todo], rng)
     return x, legal
 
@@ -28,6 +33,8 @@ def sample(space: Space, count: int, rng: np.random.Generator) -> Floats:
     """Up to `count` random designs that meet the rules, uniform where rejection is affordable."""
     if not space.rules:
         return space.snap(rng.random((count, space.dimension)))
+    if (few := _few_designs(space)) is not None:
+        return _drawn(few, count, rng)
     x = rng.random((max(2 * count, 256), space.dimension))
     legal = space.legal(x)
     if count > legal.sum() > len(x) / 20:
@@ -39,7 +46,7 @@ def sample(space: Space, count: int, rng: np.random.Generator) -> Floats:
     uniform, edge = space.snap(x[legal]), repaired[worked]
     found = _distinct(space, np.vstack([uniform, edge]))
     if len(found) < count and (every := every_design(space)) is not None:
-        return every[rng.choice(len(every), min(count, len(every)), replace=False)]
+        return _drawn(every, count, rng)
     for _ in range(_MIXES if len(found) > 1 else 0):
         # Repairs land on the region's edge; points between them fill its inside.
         a, b, c = found[rng.integers(len(found), size=(3, len(repaired)))]
@@ -53,12 +60,31 @@ def sample(space: Space, count: int, rng: np.random.Generator) -> Floats:
     return found[:count]
 
 
+def _drawn(designs: Floats, count: int, rng: np.random.Generator) -> Floats:
+    return designs[rng.choice(len(designs), min(count, len(designs)), replace=False)]
+
+
+@functools.lru_cache(maxsize=8)
+def _few_designs(space: Space) -> Floats | None:
+    """Every design, where an equality on a grid makes a short list quicker than any search."""
+    tied = any(clause.is_equality for rule in space.rules for clause in rule.clauses)
+    every = every_design(space, _MAX_LISTED // 20) if tied else None
+    return every if every is not None and len(every) else None
+
+
+@functools.lru_cache(maxsize=8)
+def _index(space: Space) -> Any:
+    from scipy.spatial import KDTree
+
+    return KDTree(_few_designs(space))
+
+
 def _distinct(space: Space, x: Floats) -> Floats:
     return x[list(dict(zip(space.keys(x), range(len(x)), strict=True)).values())]
 
 
 @functools.lru_cache(maxsize=2)
-def every_design(space: Space) -> Floats | None:
+def every_design(space: Space, most: int = _MAX_LISTED) -> Floats | None:
     """(n, d) all the designs that meet the rules, or None if they are too many to list.
 
     Variables are fixed one at a time, each to those values that still let the linear rules be
@@ -79,7 +105,7 @@ def every_design(space: Space) -> Floats | None:
         first = np.ceil(np.max(bound, axis=1, where=slope < 0, initial=0))
         last = np.floor(np.min(bound, axis=1, where=slope > 0, initial=top[column]))
         counts = np.maximum(last - first + 1, 0)
-        if counts.sum() * (space.dimension + len(limits)) > _MAX_LISTED:
+        if counts.sum() * (space.dimension + len(limits)) > most:
             return None
         parent = np.repeat(np.arange(len(levels)), counts.astype(int))
         level = (first + counts - np.cumsum(counts))[parent] + np.arange(len(parent))

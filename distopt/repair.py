@@ -170,7 +170,7 @@ class Repairer:
             for i, clause in enumerate(self._clauses):
                 residuals[:, i] = clause.residual.value(columns)
         suspects = ~(residuals <= 0) @ self._mentions
-        undefined = np.isnan(residuals.sum(axis=1))
+        undefined = np.asarray(np.isnan(residuals).any(axis=1))
         for share in (1.0, strength):
             rows = np.flatnonzero(rng.random(len(x)) < share)
             chosen = self._ruled[(suspects[rows] * rng.random(suspects[rows].shape)).argmax(axis=1)]

@@ -63,8 +63,8 @@ def locate(paths: Paths, base: Path, what: str) -> dict[str, Path]:
 
 def _existing(entry: PathLike, base: Path, what: str) -> Path:
     path = Path(os.path.normpath(base / Path(entry).expanduser()))
-    if not path.exists():
-        siblings = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
+    if not os.path.exists(path):  # noqa: PTH110  It forgives a name that is too long.
+        siblings = [other.name for other in path.parent.glob("*")]
         hint = near_miss(path.name, siblings)
         raise InputError(f"`{what}` names {str(entry)!r}, but there is no {path}. {hint}".strip())
     return path

@@ -80,7 +80,7 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError("This is not UTF-8 text. Save it with that encoding.") from None
     except RecursionError:
         raise InputError("It is nested too deeply.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         number = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(number[1]) - 1].strip()[:200] if number else ""
         raise InputError(

@@ -29,6 +29,7 @@ THIN = {
     "log scale": (many(3, do.Real(1e-6, 1, log=True)), [f"{total(3)} == 1"]),
     "grid": (many(6, do.Real(0, 1, step=0.05)), [f"{total(6)} == 1"]),
     "awkward": (many(6, WHOLE), ["7*x0 + 11*x1 + 13*x2 + 17*x3 + 19*x4 + 23*x5 == 3001"]),
+    "short list": (many(3, WHOLE), ["7*x0 + 11*x1 + 13*x2 == 1000"]),
     "two sums": (many(8, WHOLE), [f"{total(8)} == 300 and {total(8, '{1} * x{0}')} == 1000"]),
     "tied": ({"n": do.Integer(1, 500), "t": do.Real(0.01, 50)}, ["n * t == 30"]),
     "sphere": (many(10, do.Real(-1, 1)), [f"sqrt({total(10, 'x{0} ** 2')}) == 0.5"]),

@@ -94,9 +94,11 @@ def every_design(space: Space, most: int = _MAX_LISTED) -> Floats | None:
         return None
     slopes, limits = _linear_rules(space)
     top = space.levels - 1
-    order = np.argsort(top, kind="stable")
     # What each rule has to spare if the variables not yet fixed all go its way.
     spare = (limits - np.minimum(slopes * top, 0).sum(axis=1))[None, :]
+    # Those with the fewest values open to them go first, which keeps the partial lists short.
+    room = np.divide(spare.T, np.abs(slopes), out=np.full_like(slopes, np.inf), where=slopes != 0)
+    order = np.argsort(np.vstack([room, top]).min(axis=0), kind="stable")
     levels = np.zeros((1, 0))
     for column in order:
         slope = slopes[:, column]

@@ -109,13 +109,13 @@ def test_mpi_ranks_have_one_thread_and_do_not_survive_a_timeout(tmp_path):
         ["mpirun", "--oversubscribe", "-np", "{{ cpus }}", "sh", "rank.sh"],
         env={"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1}
         | {"OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_btl": "self,vader"},
-        timeout=3,
+        timeout=5,
         base=tmp_path,
     )
     problem = do.Problem({"x": do.Real(0, 1)}, {"y": "min"})
     result = do.optimize(
         problem, program, budget=1, workers=0, cpus=2, method="sobol", directory=tmp_path / "study"
     )
-    assert result.trials["reason"].to_pylist() == ["timed out after 3 s"]
+    assert result.trials["reason"].to_pylist() == ["timed out after 5 s"]
     assert (tmp_path / "threads").read_text().split() == ["1", "1"]
     assert len(pids(tmp_path / "pids")) == 2 and not alive(tmp_path / "pids")

@@ -1,23 +1,29 @@
-"""Sending the user's code to actors on nodes that do not have it."""
+"""Sending the user's code to actors on nodes that do not have it.
 
-import importlib.abc
-import importlib.util
+The user's modules are imported there from their source, so that each exists once and its top level
+runs. Then whatever the driver's program has changed in them is changed there too. What cannot be
+imported, such as the script itself or a notebook, travels by value.
+"""
+
+import importlib
+import io
 import os
 import pickle
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any, Self
 
 from ray import cloudpickle
 
 from distopt.errors import InputError, SetupError
-from distopt.simulators.fingerprint import Dependencies
-from distopt.simulators.local_code import Source, is_local
+from distopt.simulators.digests import Digests
+from distopt.simulators.fingerprint import Dependencies, members
+from distopt.simulators.local_code import Source, SourceFinder, is_local
 
 # Ray sets these for each actor, from the resources that it holds.
 _PER_ACTOR = ("RAY_", "CUDA_VISIBLE_DEVICES")
@@ -25,89 +31,137 @@ _PER_ACTOR = ("RAY_", "CUDA_VISIBLE_DEVICES")
 
 @dataclass(frozen=True)
 class Parcel:
-    """An object as it is now on the driver, with the source of the local modules it may import."""
+    """An object as it is now on the driver, with the local modules that it may import."""
 
     pickled: bytes
     sources: Mapping[str, Source]
+    # By module: the digest and the pickle of each global and class attribute.
+    settings: Mapping[str, Mapping[str, tuple[str, bytes]]]
+    expected: Mapping[str, str]  # The parts of the fingerprint that lie in those modules.
     directory: str
     path: Sequence[str]
     environment: Mapping[str, str]
-    expected: Mapping[str, str] | None  # Its fingerprint, if workers rebuild it from source.
 
     @classmethod
     def pack(cls, contents: object, code: object, what: str, *, same_machine: bool) -> Self:
         """`code` is the part of `contents` that the user wrote."""
         dependencies = Dependencies(code)
-        expected = None
-        try:
-            pickled = _pickle_by_value(contents)
-        except Exception:
-            # A module holds something like a loaded library; workers can import it afresh.
-            expected = dependencies.parts
+        sources = dependencies.sources()
+        modules = [sys.modules[name] for name in sources if _is_importable(name)]
+        with _others_by_value():
             try:
-                pickled = cloudpickle.dumps(contents)
+                pickled = _dumps((contents, code), modules)
             except Exception as error:
                 raise InputError(
                     f"{what} cannot be sent to other processes: {error}. Open files, locks and "
                     "connections in the `__init__` of a simulator class, or use workers=0."
                 ) from error
+            settings = _settings(modules)
+        prefixes = tuple(f"{module.__name__}." for module in modules)
+        expected = {k: part for k, part in dependencies.parts.items() if k.startswith(prefixes)}
         # The embedded Ray may have been started long ago, in other surroundings.
         variables = os.environ.items() if same_machine else ()
         environment = {name: text for name, text in variables if not name.startswith(_PER_ACTOR)}
         path = list(sys.path) if same_machine else []
-        return cls(pickled, dependencies.sources(), str(Path.cwd()), path, environment, expected)
+        return cls(pickled, sources, settings, expected, str(Path.cwd()), path, environment)
 
     def unpack(self) -> Any:
         with suppress(OSError):
             os.chdir(self.directory)
         os.environ.update(self.environment)
         sys.path[:0] = self.path
-        sys.meta_path.insert(0, _SourceFinder(self.sources))
-        return pickle.loads(self.pickled)
-
-    def check(self, code: object) -> None:
-        """Refuse `code` if importing it afresh lost what the user's program had set."""
-        if self.expected is None:
-            return
-        found = Dependencies(code).parts
-        if names := [name for name, part in self.expected.items() if found.get(name) != part]:
+        copies: dict[int, Any] = {}
+        finder = SourceFinder(self.sources, lambda module: self._adjust(module, copies))
+        sys.meta_path.insert(0, finder)
+        with finder.importing():
+            contents, code = pickle.loads(self.pickled)
+        for name in sorted(Dependencies(code).late_imports & self.settings.keys()):
+            importlib.import_module(name)
+        dependencies = Dependencies(code)
+        found = dependencies.parts
+        if names := [k for k, part in self.expected.items() if found.get(k, part) != part]:
             raise SetupError(
-                f"The simulator's module cannot be pickled, and importing it gives another "
-                f"{', '.join(names[:8])} than your program has. Pass such values as arguments "
-                "with functools.partial, or reload the module if you have edited it."
+                f"Importing the simulator's modules gives another {', '.join(names[:8])} than your "
+                "program has. If you have edited them, reload them. Make what cannot be pickled "
+                "in the `__init__` of a simulator class."
             )
+        # multiprocessing finds the script's functions by name.
+        script = ModuleType("__main__")
+        script.__dict__["_ray_worker"] = sys.modules["__main__"]
+        for item in dependencies.code:
+            if getattr(item, "__module__", None) == "__main__":
+                setattr(script, item.__name__, item)
+        sys.modules["__main__"] = script
+        return contents
+
+    def _adjust(self, module: ModuleType, copies: dict[int, Any]) -> None:
+        settings, digests = self.settings.get(module.__name__, {}), Digests()
+        here = dict(_values(module))
+        for name, (digest, pickled) in settings.items():
+            if name not in here or digests.of(here[name]) != digest:
+                owner, _, attribute = name.rpartition(".")
+                # Names that share one object on the driver share one pickle, and so one copy.
+                if id(pickled) not in copies:
+                    copies[id(pickled)] = pickle.loads(pickled)
+                with suppress(AttributeError, TypeError):  # An enum's member, say.
+                    setattr(here.get(owner) if owner else module, attribute, copies[id(pickled)])
 
 
-def _pickle_by_value(contents: object) -> bytes:
+def _is_importable(name: str) -> bool:
+    """Whether running its file gives this loaded module: it has finished, and was not rewritten."""
+    module = sys.modules.get(name)
+    spec = getattr(module, "__spec__", None)
+    if spec is None or getattr(module, "__name__", None) != name:
+        return False
+    running = getattr(spec, "_initializing", False) or name == "__main__"
+    return not running and (spec.origin is None or isinstance(spec.loader, SourceFileLoader))
+
+
+def _values(module: ModuleType) -> Iterator[tuple[str, Any]]:
+    for name, value in members(module).items():
+        if not isinstance(value, ModuleType):
+            yield name, value
+        if isinstance(value, type) and value.__module__ == module.__name__:
+            yield from ((f"{name}.{key}", item) for key, item in members(value).items())
+
+
+def _settings(modules: Sequence[ModuleType]) -> dict[str, dict[str, tuple[str, bytes]]]:
+    settings: dict[str, dict[str, tuple[str, bytes]]] = {}
+    pickles: dict[int, bytes] = {}
+    for module in modules:
+        settings[module.__name__], digests = {}, Digests()
+        for name, value in _values(module):
+            with suppress(Exception):  # The worker keeps what importing gives it.
+                digest = digests.of(value)
+                pickles[id(value)] = pickles.get(id(value)) or _dumps(value, modules)
+                settings[module.__name__][name] = digest, pickles[id(value)]
+    return settings
+
+
+def _dumps(value: object, modules: Sequence[ModuleType]) -> bytes:
+    pickler = cloudpickle.CloudPickler(buffer := io.BytesIO())
+    # A closure or lambda travels by value, and must still share its module's globals.
+    pickler.globals_ref.update({id(vars(module)): _GlobalsOf(module) for module in modules})
+    pickler.dump(value)
+    return buffer.getvalue()
+
+
+@dataclass(frozen=True, eq=False)
+class _GlobalsOf:
+    module: ModuleType
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return vars, (self.module,)
+
+
+@contextmanager
+def _others_by_value() -> Iterator[None]:
     registered = cloudpickle.list_registry_pickle_by_value()
     with ExitStack() as undo:
         for name, module in list(sys.modules.items()):
-            wanted = name != "__main__" and name not in registered and is_local(name)
-            if wanted and isinstance(module, ModuleType) and module.__name__ == name:
+            named = isinstance(module, ModuleType) and vars(module).get("__name__") == name
+            fresh = named and name != "__main__" and name not in registered
+            if fresh and is_local(name) and not _is_importable(name):
                 cloudpickle.register_pickle_by_value(module)
                 undo.callback(cloudpickle.unregister_pickle_by_value, module)
-        return bytes(cloudpickle.dumps(contents))
-
-
-class _SourceFinder(importlib.abc.MetaPathFinder):
-    """Imports from the parcel, under the paths that the files have on the driver."""
-
-    def __init__(self, sources: Mapping[str, Source]) -> None:
-        self._sources = sources
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if not (source := self._sources.get(name)):
-            return None
-        if source.path is None:
-            return ModuleSpec(name, None, is_package=True)
-        loader = _ParcelLoader(name, source.path, source.text)
-        return importlib.util.spec_from_file_location(name, source.path, loader=loader)
-
-
-class _ParcelLoader(SourceFileLoader):
-    def __init__(self, name: str, path: str, text: bytes) -> None:
-        super().__init__(name, path)
-        self._text = text
-
-    def get_code(self, name: str) -> CodeType:
-        return compile(self._text, self.path, "exec", dont_inherit=True)
+        yield

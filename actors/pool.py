@@ -12,7 +12,7 @@ import ray
 from distopt.actors.parcel import Parcel
 from distopt.actors.placement import Placement, nodes_are_coming
 from distopt.actors.surrogate import SurrogateHandle
-from distopt.actors.worker import Worker, user_code
+from distopt.actors.worker import Worker
 from distopt.errors import SetupError
 from distopt.executors.base import Event, Executor, Finished, Notice
 from distopt.executors.evaluate import timed_out
@@ -21,6 +21,7 @@ from distopt.history import History
 from distopt.methods.base import FitJob
 from distopt.optimizer import Optimizer
 from distopt.simulators.base import Job, Simulator
+from distopt.simulators.function import Function
 from distopt.trials import Outcome, Verdict
 
 _POLL_SECONDS = 0.2
@@ -52,7 +53,8 @@ class ActorPool(Executor):
         self._placement = Placement(needs, embedded=embedded)
         if embedded and not self._placement.possible:
             raise self._placement.refusal("join a cluster that has it with `address`")
-        contents, code = (simulator, optimizer.problem), user_code(simulator)
+        contents = simulator, optimizer.problem
+        code = simulator.target if isinstance(simulator, Function) else None
         self._parcel = ray.put(Parcel.pack(contents, code, "The simulator", same_machine=embedded))
         self._grace = _BACKSTOP_SECONDS if simulator.enforces_timeout else 0.0
         self._actors = ray.remote(Worker).options(**self._placement.options())

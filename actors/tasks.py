@@ -21,8 +21,7 @@ _POLL_SECONDS = 0.2
 class Labourer:
     def start(self, parcel: Parcel) -> None:
         adopt_children()
-        self._work, code = parcel.unpack()
-        parcel.check(code)
+        self._work = parcel.unpack()
 
     def run(self, number: int) -> Any:
         return self._work(number)
@@ -42,7 +41,7 @@ def spread(
             raise placement.refusal("join a cluster that has it with `address`")
         time.sleep(_POLL_SECONDS)
         placement.look()
-    parcel = ray.put(Parcel.pack((work, code), code, "The sweep", same_machine=embedded))
+    parcel = ray.put(Parcel.pack(work, code, "The sweep", same_machine=embedded))
     actors: Any = ray.remote(Labourer).options(**placement.options())
     todo, left = deque(range(count)), count
     deaths: Counter[int | None] = Counter()

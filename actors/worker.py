@@ -1,7 +1,6 @@
 """The simulator actor."""
 
 import os
-from typing import Any
 
 import ray
 from threadpoolctl import threadpool_limits
@@ -9,16 +8,11 @@ from threadpoolctl import threadpool_limits
 from distopt.actors.parcel import Parcel
 from distopt.errors import SetupError
 from distopt.executors import evaluate
-from distopt.simulators.base import Job, Simulator
-from distopt.simulators.function import Function
+from distopt.simulators.base import Job
 from distopt.simulators.process import adopt_children
 from distopt.trials import Outcome
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-
-
-def user_code(simulator: Simulator) -> Any:
-    return simulator.target if isinstance(simulator, Function) else None
 
 
 class Worker:
@@ -32,7 +26,6 @@ class Worker:
             if cpus >= 2:  # Ray's setting is for the CPUs held, which on one machine are none.
                 os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(int(cpus))))
                 threadpool_limits(int(cpus))
-            parcel.check(user_code(self._simulator))
             evaluate.start(self._simulator, cpus)
         except SetupError as error:
             return node, str(error)

@@ -29,7 +29,7 @@ from distopt.simulators.base import Simulator
 from distopt.simulators.function import Function
 from distopt.store.cache_file import cache_path
 from distopt.store.writer import Store
-from distopt.text import seconds_of
+from distopt.text import duration, seconds_of
 
 
 def optimize(
@@ -140,14 +140,15 @@ def optimize(
                 stopped = driver.run()
             finally:
                 if version is None and isinstance(simulator, Function):
-                    opening.note_volatile(store, fingerprint, simulator.fingerprint())
+                    opening.note_drift(store, fingerprint, simulator.fingerprint())
         advice = f"The study in {directory} is stored; run the same command to resume it."
         if stopped == INTERRUPTED:
             if driver.interrupts.received == signal.SIGTERM:
                 raise SystemExit(f"Terminated. {advice}")
             raise KeyboardInterrupt(f"Interrupted. {advice}")
         if stopped == TIME_LIMIT:
-            display.inform(f"The time limit leaves no room for another run. {advice}")
+            room = f"another run of about {duration(driver.long_run)}"
+            display.inform(f"The time limit leaves no room for {room}. {advice}")
         result = store.result()
         if progress:
             assert result.ledger is not None

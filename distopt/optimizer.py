@@ -57,6 +57,8 @@ class Optimizer:
         self._history = GrowingHistory(problem)
         self._unread: list[Record] = []  # Not yet in the history, which takes many at once.
         self._next_id = 0
+        if isinstance(initial, str):
+            raise InputError("An Optimizer reads no files: give it earlier results with `add`.")
         if isinstance(initial, Sequence):
             self._queue(initial)
         elif initial is not None:

@@ -118,6 +118,11 @@ def judge(outcome: Outcome, problem: Problem) -> tuple[Status, str]:
     return (Status.VIOLATED, "; ".join(broken)) if broken else (Status.FEASIBLE, "")
 
 
+def worked(outcome: Outcome, problem: Problem) -> bool:
+    """Whether the run gave every output, which shows that the simulator is in order."""
+    return judge(outcome, problem)[0] in (Status.FEASIBLE, Status.VIOLATED)
+
+
 def _text(value: object) -> str:
     return str(value)[:MAX_REASON].encode(errors="replace").decode()
 

@@ -1,13 +1,11 @@
 """Commands that start a study."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from distopt.cli.output import AsJson, print_front, print_json, print_rows
+from distopt.cli.output import AsJson, output_to_stderr, print_front, print_json, print_rows
 from distopt.cli.results import report_after_run
 from distopt.cli.target import TargetName, find_target
 from distopt.errors import DistoptError, InputError
@@ -69,8 +67,7 @@ def run(
         "cache": cache,
         "sim_time": sim_time,
     }
-    # Whatever the user's code prints must not mix with the result.
-    with redirect_stdout(sys.stderr):
+    with output_to_stderr():
         study = find_target(target)
         options = study.options | {key: value for key, value in given.items() if value is not None}
         if "budget" not in options:

@@ -16,6 +16,7 @@ from distopt.driver.signals import Interrupts
 from distopt.driver.triage import Triage
 from distopt.errors import DistoptError, SetupError
 from distopt.executors.base import Event, Executor, Finished, Fitted
+from distopt.executors.evaluate import explain
 from distopt.ledger import Attempt, Sitting
 from distopt.optimizer import Optimizer
 from distopt.simulators.base import Job, Simulator
@@ -61,6 +62,7 @@ class Driver:
         # A design that today's problem excludes must not be run again, even as a probe.
         usable = {*optimizer.history.ids.tolist(), *optimizer.pending}
         self._triage = Triage(
+            optimizer.problem,
             [record for record in records if record.trial.id in usable],
             store.open_attempts(),
             settings.retries,
@@ -76,6 +78,8 @@ class Driver:
         self._schedule = Schedule(optimizer, executor, store, settings, self._sitting, untold)
         self._running: dict[int, float] = {}  # When each trial was dispatched.
         self._staged: list[Job] = []  # To be sent once they are on disk.
+        self._events: deque[Event] = deque()
+        self._error: Exception | None = None
         self._unsaved: list[Record] = []
         self._disk_down_since: float | None = None
         self._overdue: set[int] = set()
@@ -99,23 +103,46 @@ class Driver:
             self._progress.update(self._snapshot, last=True)
         return reason
 
+    @property
+    def long_run(self) -> float:
+        return self._pace.long_run
+
     def _loop(self) -> str:
+        reason = ""
+        while not (reason or self.interrupts.received):
+            try:
+                reason = self._step()
+            except Exception as error:
+                # A slip in a callback or a fit must not cost the hours that are under way.
+                if self._error or not self._running:
+                    raise
+                self._error = error
+                self._progress.notify(
+                    f"{explain(error)}\nStopping once the {len(self._running)} running "
+                    "simulations have finished."
+                )
+        if self._error:
+            raise self._error
+        return reason or INTERRUPTED
+
+    def _step(self) -> str:
         limit = self._settings.time_limit or math.inf
-        while not self.interrupts.received:
-            more = self._save() and self._dispatch()
-            if not (more or self._running or self._disk_down_since) and (reason := self._ending()):
-                return reason
-            if self._executor.now() >= limit and not self._disk_down_since:
-                return TIME_LIMIT
-            self._tick()
-            self._progress.update(self._snapshot)
-            self._upkeep()
+        more = self._save() and not self._error and self._dispatch()
+        idle = not (more or self._running or self._disk_down_since)
+        if idle and (reason := "error" if self._error else self._ending()):
+            return reason
+        if self._executor.now() >= limit and not self._disk_down_since:
+            return TIME_LIMIT
+        self._tick()
+        self._progress.update(self._snapshot)
+        self._upkeep()
+        if not self._events:
             with self.interrupts.urgent(self._executor.in_process):
-                events = self._executor.wait(-math.inf if more else limit)
-            self._tick()
-            for event in events:
-                self._handle(event)
-        return INTERRUPTED
+                self._events += self._executor.wait(-math.inf if more else limit)
+        self._tick()
+        while self._events:
+            self._handle(self._events.popleft())
+        return ""
 
     def _dispatch(self) -> bool:
         """Fill the free workers. True if there may be more to do at once."""
@@ -252,6 +279,8 @@ class Driver:
             self._cache.add(records)
         for record in records:
             self._count(record)
+        if self._error:
+            return
         self._schedule.tell(records)
         for record in records if self._settings.callback else ():
             status, reason = judge(record.outcome, self._optimizer.problem)
@@ -279,11 +308,12 @@ class Driver:
             self._store.reopen(self._triage.blameless())
             if isinstance(fault, SetupError):
                 self._store.put("stalled", self._store.get("stalled", 0) + 1)
-            raise type(fault)(
-                f"{fault}\nThose designs cost no budget. Repair it, and run the same command."
-            )
+            advice = "Those designs cost no budget. Repair it, and run the same command"
+            if self._triage.known_good:
+                advice += ", with `carry_over=True` (--carry-over) if that changes the simulator"
+            raise type(fault)(f"{fault}\n{advice}.")
         if over:
-            self._store.put("all_failed", self._triage.all_failed)
+            self._store.put("provisional", self._triage.provisional)
             return over
         if self._out_of_time():
             return TIME_LIMIT

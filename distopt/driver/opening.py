@@ -10,8 +10,10 @@ from distopt.driver.progress import Progress
 from distopt.driver.settings import Settings
 from distopt.errors import InputError
 from distopt.optimizer import Optimizer
+from distopt.problem import Problem
+from distopt.simulators.fingerprint import ROOT
 from distopt.store.writer import Store
-from distopt.trials import Outcome, Record, Trial, Verdict
+from distopt.trials import Outcome, Record, Trial, Verdict, worked
 from distopt.variables import Design
 
 _SHOWN = 8
@@ -45,9 +47,9 @@ def take_up(
 
     Gives the stored results of an unfinished round, which the optimizer must not see yet.
     """
-    records, pending = _reconcile(
-        store, identity, settings.budget, notify, carry_over, retry_failed
-    )
+    store.put("budget", settings.budget)
+    problem = optimizer.problem
+    records, pending = _reconcile(store, problem, identity, notify, carry_over, retry_failed)
     told: list[Record] = []
     untold: list[Record] = []
     round_start = store.get("round", 0) if settings.batch and pending else math.inf
@@ -59,17 +61,17 @@ def take_up(
     return untold
 
 
-def note_volatile(store: Store, before: Mapping[str, str], after: Mapping[str, str]) -> None:
-    """Values that the run itself changed, such as a counter, are no part of the simulator."""
-    if changed := {name for name in {**before, **after} if before.get(name) != after.get(name)}:
-        store.put("volatile", sorted(changed.union(store.get("volatile", []))))
+def note_drift(store: Store, before: Mapping[str, str], after: Mapping[str, str]) -> None:
+    """A value that the run itself changed, such as a counter, is as good as it was before."""
+    if drifted := {name: part for name, part in after.items() if before.get(name, part) != part}:
+        store.put("drifted", store.get("drifted", {}) | drifted)
         store.commit()
 
 
 def _reconcile(
     store: Store,
+    today: Problem,
     identity: dict[str, Any],
-    budget: int,
     notify: Callable[[str], None],
     carry_over: bool,
     retry_failed: bool,
@@ -77,9 +79,10 @@ def _reconcile(
     """Refuse a changed study, or adopt the changes. Gives the finished and the pending trials."""
     records, pending = store.trials()
     stored = store.get("identity", identity)
-    volatile = store.get("volatile", [])
     problem = _problem_changes(stored["problem"], identity["problem"])
-    simulator = _simulator_changes(stored["simulator"], identity["simulator"], volatile)
+    simulator = _simulator_changes(
+        stored["simulator"], identity["simulator"], store.get("drifted", {})
+    )
     settings = _changes("method option", stored["options"], identity["options"])
     if stored["method"] != identity["method"]:
         settings = []
@@ -88,34 +91,40 @@ def _reconcile(
     changes = problem + simulator + settings
 
     own = [record for record in records if record.source != "imported"]
-    verdicts = {record.outcome.verdict for record in own}
+    then = Problem.rebuild(stored["problem"]) if problem else today
     # Until a design has worked, failures are provisional, and a change may be the repair.
-    stalled = store.get("stalled", 0)
-    unproven = Verdict.OK not in verdicts and (stalled or Verdict.INFEASIBLE not in verdicts)
-    if changes and not (carry_over or unproven):
+    unproven = not any(worked(record.outcome, then) for record in own)
+    failed = [record.trial for record in own if record.outcome.verdict == Verdict.FAILED]
+    repair = unproven and (store.get("stalled", 0) or len(failed) == len(own))
+    if changes and not (carry_over or repair):
+        advice = " With a `version` as well, you decide from then on what counts as a change."
         raise InputError(
             f"The study in {store.directory} holds {len(own)} results, and has changed since: "
             f"{_listed(changes)}. Use a new directory, or keep these results with "
             "`carry_over=True` (--carry-over) if they still hold."
-            + (" Give the simulator a `version` to decide yourself what counts." * bool(simulator))
+            + advice
+            * (bool(simulator) and ROOT in identity["simulator"])
         )
     if changes:
         store.put("stalled", 0)
         if own:
             notify(f"Keeping the earlier results, though {_listed(changes)}.")
             store.put("changes", [*store.get("changes", []), {"trials": len(own), "of": changes}])
-    failed = [record.trial for record in own if record.outcome.verdict == Verdict.FAILED]
-    if reopened := retry_failed or (unproven and (changes or store.get("all_failed"))):
-        store.reopen(failed)
+    if simulator:
+        store.put("drifted", {})
+    else:
+        identity = identity | {"simulator": stored["simulator"]}
     if problem or settings:
         store.put("state", {})
         store.put("fit", None)
         store.put("stopped", "")
     if any(stored["problem"][key] != identity["problem"][key] for key in ("variables", "rules")):
         store.drop_pending()
+    if reopened := retry_failed or (unproven and (changes or store.get("provisional"))):
+        objections = today.space.objections([trial.x for trial in failed])
+        store.reopen([t for t, objection in zip(failed, objections, strict=True) if not objection])
     store.put("identity", identity)
-    store.put("budget", budget)
-    store.put("all_failed", False)
+    store.put("provisional", False)
     store.mark_interrupted()
     store.commit()
     return store.trials() if changes or reopened else (records, pending)
@@ -180,11 +189,14 @@ def _problem_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     return changes
 
 
-def _simulator_changes(old: dict[str, str], new: dict[str, str], volatile: list[str]) -> list[str]:
-    names = [name for name in old | new if old.get(name) != new.get(name) and name not in volatile]
-    # A part that only came or went is a consequence of one that changed.
-    edited = [name for name in names if name in old and name in new]
-    return [f"the simulator differs in {_listed(edited or names, ', ')}"] if names else []
+def _simulator_changes(
+    old: dict[str, str], new: dict[str, str], drifted: dict[str, str]
+) -> list[str]:
+    names = [k for k in old if k in new and new[k] not in (old[k], drifted.get(k))]
+    # A Python simulator also has more parts merely for having imported a module meanwhile.
+    if not (ROOT in old and ROOT in new):
+        names += sorted(old.keys() ^ new.keys())
+    return [f"the simulator differs in {_listed(names, ', ')}"] if names else []
 
 
 def _changes(what: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

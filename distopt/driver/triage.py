@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from distopt.errors import DistoptError, OutageError, SetupError
-from distopt.trials import UNUSABLE, Outcome, Record, Trial, Verdict
+from distopt.problem import Problem
+from distopt.trials import UNUSABLE, Outcome, Record, Trial, Verdict, worked
 
 DEATHS = 3
 _LOSSES_IN_A_ROW = 20
@@ -18,7 +19,7 @@ _IMPROBABLE = 1e-3
 _SHORTEST_STREAK = 3
 _BUG = re.compile(
     rf"^({UNUSABLE}|.*command not found$|(Name|UnboundLocal|Type|Attribute|Key|Index|"
-    r"Import|ModuleNotFound|Syntax|Indentation|FileNotFound|Permission|NotImplemented)Error\b).*",
+    r"Import|ModuleNotFound|Syntax|Indentation|FileNotFound|Permission|NotImplemented|Pickling)Error\b).*",
     re.MULTILINE,
 )
 _NUMBER = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?")
@@ -41,11 +42,13 @@ class Triage:
 
     def __init__(
         self,
+        problem: Problem,
         records: Sequence[Record],
         attempts: Iterable[tuple[int, int, Verdict | None]],
         retries: int,
         stalled: int,
     ) -> None:
+        self._problem = problem
         self._retries = retries
         self._patience = 2 ** min(stalled, 20)
         self._tallies: defaultdict[int, _Tally] = defaultdict(_Tally)
@@ -62,6 +65,7 @@ class Triage:
         self._provisional: list[Record] = []
         self._last_good_start = -math.inf
         self._probe: Trial | None = None
+        self._successes = 0
         self._quickest = math.inf
         for record in records:
             self.finished(record)
@@ -112,10 +116,14 @@ class Triage:
                 self._provisional.append(record)
                 self._causes[_cause(record.outcome)] += 1
             return
+        # A rejection may come before the solver is even called.
+        if not worked(record.outcome, self._problem):
+            return
+        self._successes += 1
         # A long run that began before an outage may still end well, and proves nothing.
         self._last_good_start = max(self._last_good_start, started)
         self.streak = [failure for failure in self.streak if (failure.started or 0.0) > started]
-        if verdict == Verdict.OK and (record.seconds or 0) < self._quickest:
+        if (record.seconds or 0) < self._quickest:
             self.known_good, self._quickest = record, record.seconds or 0
             self._provisional.clear()
             self._causes.clear()
@@ -124,8 +132,8 @@ class Triage:
         """A design that worked, if the failures since are too many in a row to be chance."""
         if self._probe or self._fault or not self.known_good or len(self.streak) < _SHORTEST_STREAK:
             return None
-        earlier = self._verdicts.total() - len(self.streak)
-        rate = (self._verdicts[Verdict.FAILED] - len(self.streak) + 1) / (earlier + 2)
+        earlier = self._verdicts[Verdict.FAILED] - len(self.streak)
+        rate = (earlier + 1) / (earlier + self._successes + 2)
         return self.known_good.trial if rate ** len(self.streak) < _IMPROBABLE else None
 
     def begin_probe(self, trial: Trial, attempts: int) -> None:
@@ -137,7 +145,7 @@ class Triage:
 
     def end_probe(self, outcome: Outcome, started: float) -> None:
         assert self._probe is not None
-        if outcome.verdict == Verdict.OK:
+        if worked(outcome, self._problem):
             self.streak.clear()
             self._last_good_start = started
         else:
@@ -153,8 +161,9 @@ class Triage:
         return self._probe is not None or self.fault() is not None
 
     @property
-    def all_failed(self) -> bool:
-        return 0 < self._verdicts[Verdict.FAILED] == self._verdicts.total()
+    def provisional(self) -> bool:
+        """Whether there are failures, and nothing has worked."""
+        return bool(self._provisional)
 
     def fault(self, *, at_end: bool = False) -> DistoptError | None:
         """Why the study must stop, on the evidence so far."""
@@ -162,9 +171,10 @@ class Triage:
             return self._fault
         ((is_bug, _), count), *others = self._causes.most_common(2)
         if is_bug:
-            broken = count >= _SAME_BUG * self._patience or (at_end and self.all_failed)
+            all_failed = self._verdicts[Verdict.FAILED] == self._verdicts.total()
+            broken = count >= _SAME_BUG * self._patience or (at_end and all_failed)
         else:
-            broken = count >= _SAME_FAILURE * self._patience and self.all_failed and not others
+            broken = count >= _SAME_FAILURE * self._patience and not others
         if not broken:
             return None
         cause = self._causes.most_common(1)[0][0]

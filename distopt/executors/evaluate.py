@@ -74,7 +74,7 @@ def _blame(error: BaseException) -> Verdict:
     if isinstance(error, SetupError | ImportError | SyntaxError):
         return Verdict.BROKEN
     if isinstance(error, OSError) and error.errno in _DISK_FULL:
-        return Verdict.LOST
+        return Verdict.DIED  # Perhaps of the design, which fills it each time.
     return Verdict.FAILED
 
 

@@ -1,4 +1,4 @@
-"""Finding the user's own modules, which other nodes do not have installed."""
+"""Finding the user's own modules, and importing them on nodes that do not have their files."""
 
 import ast
 import functools
@@ -6,10 +6,13 @@ import importlib.util
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
+from types import CodeType, ModuleType
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,55 @@ class Source:
     path: str | None  # None for a package that is only a directory.
     text: bytes
     is_package: bool
+
+
+class SourceFinder(MetaPathFinder):
+    """Imports from `sources`, under the paths that the files have on the driver.
+
+    `adjust` is given each module once no import is under way, so that all of them are whole.
+    """
+
+    def __init__(self, sources: Mapping[str, Source], adjust: Callable[[ModuleType], None]) -> None:
+        self.sources = sources
+        self._adjust = adjust
+        self._depth = 0
+        self._fresh: list[ModuleType] = []
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if not (source := self.sources.get(name)):
+            return None
+        # A package that is only a directory is served as an empty one.
+        folders = [str(Path(source.path).parent)] if source.path else []
+        return importlib.util.spec_from_file_location(
+            name,
+            source.path or name,
+            loader=_SourceLoader(name, source.path or name, self),
+            submodule_search_locations=folders if source.is_package else None,
+        )
+
+    @contextmanager
+    def importing(self, *modules: ModuleType) -> Iterator[None]:
+        self._depth += 1
+        try:
+            yield
+            self._fresh += modules
+            while self._depth == 1 and self._fresh:
+                self._adjust(self._fresh.pop(0))
+        finally:
+            self._depth -= 1
+
+
+class _SourceLoader(SourceFileLoader):
+    def __init__(self, name: str, path: str, finder: SourceFinder) -> None:
+        super().__init__(name, path)
+        self._finder = finder
+
+    def get_code(self, name: str) -> CodeType:
+        return compile(self._finder.sources[self.name].text, self.path, "exec", dont_inherit=True)
+
+    def exec_module(self, module: ModuleType) -> None:
+        with self._finder.importing(module):
+            super().exec_module(module)
 
 
 def is_local(name: str | None) -> bool:
@@ -89,16 +141,23 @@ def _find(name: str) -> ModuleSpec | None:
 def _is_local(spec: ModuleSpec) -> bool:
     if spec.name.partition(".")[0] == "distopt":
         return False
+    if isinstance(spec.loader, _SourceLoader):
+        return True
     if spec.origin:
-        return spec.origin.endswith(".py") and _is_users(spec.origin)
-    return any(map(_is_users, spec.submodule_search_locations or ()))
+        return spec.origin.endswith(".py") and is_users(spec.origin)
+    return any(map(is_users, spec.submodule_search_locations or ()))
+
+
+def is_users(location: str) -> bool:
+    """Whether this path lies outside Python and its installed packages."""
+    return _is_outside_libraries(location) and Path(location).exists()
 
 
 @functools.cache
-def _is_users(location: str) -> bool:
+def _is_outside_libraries(location: str) -> bool:
     path = Path(location).resolve()
     installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return not installed and not any(map(path.is_relative_to, _libraries())) and path.exists()
+    return not installed and not any(map(path.is_relative_to, _libraries()))
 
 
 @functools.cache

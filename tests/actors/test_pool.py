@@ -94,6 +94,53 @@ def test_a_later_call_runs_the_code_as_it_is_then(tmp_path, monkeypatch):
         assert run(beside.simulate, [0]).trials["f"].to_pylist() == [load * k]
 
 
+LEGACY = """
+import enum, multiprocessing, threading, warnings
+warnings.filterwarnings("error", "diverged")
+LOCK, LOAD, MASS = threading.Lock(), 0, None
+class Alloy(enum.Enum):
+    STEEL = 1
+class Beam:
+    width = 1
+def square(x):
+    return x * x
+def solve():
+    global MASS
+    with LOCK, multiprocessing.get_context("fork").Pool(1) as pool:
+        MASS = pool.apply(square, [LOAD]) * Beam.width
+    if LOAD == 9:
+        warnings.warn("diverged")
+def loader(factor):
+    def load(x):
+        global LOAD
+        LOAD = factor * x
+    return load
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_module_with_state_behaves_on_a_worker_as_it_does_here(tmp_path, monkeypatch):
+    (tmp_path / "legacy.py").write_text(LEGACY)
+    monkeypatch.syspath_prepend(tmp_path)
+    legacy = importlib.import_module("legacy")
+    legacy.Beam.width, load, steel = 10, legacy.loader(3), legacy.Alloy.STEEL
+
+    def simulate(design):
+        import legacy as again
+
+        load(design["x"])
+        legacy.solve()
+        return {"f": again.MASS * (steel is again.Alloy.STEEL)}
+
+    for workers in (1, 0):
+        trials = run(simulate, [1, 2, 3], workers=workers).trials
+        assert trials["f"].to_pylist() == [90, 360, None]
+        assert trials["reason"][2].as_py() == "UserWarning: diverged"
+    (tmp_path / "legacy.py").write_text(LEGACY.replace("x * x", "x + x"))
+    with pytest.raises(do.SetupError, match=r"legacy\.square\(\).*reload"):
+        run(simulate, [1])
+
+
 def test_hangs_crashes_and_kills_cost_only_their_own_design():
     def simulate(design):
         if design["x"] == 1:

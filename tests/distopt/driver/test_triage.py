@@ -152,3 +152,38 @@ def test_random_faults_never_count_against_a_design(run, solver, seed):
         assert stored | finished == stored
         finished = stored
     assert result.counts["feasible"] == verdicts(result)["ok"] == 50
+
+
+@pytest.mark.parametrize("rejection", [{"f": np.nan, "g": np.nan}, Outcome(Verdict.INFEASIBLE)])
+def test_designs_rejected_before_the_solver_do_not_hide_an_outage(run, solver, rejection):
+    def behave(design, call):
+        if design["x"] < 0.4:
+            return rejection
+        if call > 30:
+            raise RuntimeError("licence server down")
+        return None
+
+    solver.behave = behave
+    with pytest.raises(do.OutageError):
+        run(budget=100, workers=8, sim_time=lambda design: 1 + 100 * design["x"])
+    assert do.load("study").counts["failed"] == 0
+
+
+def test_a_design_that_fills_its_scratch_disk_does_not_block_the_study(run, solver):
+    full = OSError(errno.ENOSPC, "No space left on device")
+    solver.behave = raising(full, lambda design, call: call > 5 and design == solver.calls[5])
+    assert run().counts["failed"] == 1
+
+
+def test_failures_that_break_a_new_rule_are_not_retried(run, problem, solver):
+    solver.behave = raising(RuntimeError("diverged"), lambda design, call: design["x"] > 0.75)
+    run(budget=16)
+    solver.calls.clear()
+    run(problem.replace(rules=["x <= 0.875"]), budget=16, carry_over=True, retry_failed=True)
+    assert [0.75 < design["x"] <= 0.875 for design in solver.calls] == [True, True]
+
+
+def test_an_error_in_a_callback_lets_the_running_simulations_finish(run, solver):
+    with pytest.raises(KeyError, match="typo"):
+        run(workers=8, sim_time=lambda design: 10 + 100 * design["x"], callback=lambda r: r["typo"])
+    assert len(do.load("study").trials) == len(solver.calls) == 8

@@ -1,3 +1,5 @@
+import argparse
+import functools
 import importlib
 import os
 import subprocess
@@ -64,13 +66,13 @@ def fingerprint(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "part"),
     [
-        ("LOAD = 2.0", "LOAD = 2.5", "LOAD"),
-        ("[1.0, 2.0]", "[1.0, 3.0]", "TABLE"),
-        ("factor=3", "factor=4", "scale"),
-        ("width = 4", "width = 6", "Beam.width"),
-        ("self.width * self.depth", "self.width + self.depth", "area"),
-        ("math.sin", "math.cos", "simulate"),
-        ("E = 70", "E = 210", "E"),
+        ("LOAD = 2.0", "LOAD = 2.5", "model.LOAD"),
+        ("[1.0, 2.0]", "[1.0, 3.0]", "model.TABLE"),
+        ("factor=3", "factor=4", "model.scale.default1"),
+        ("width = 4", "width = 6", "model.Beam.width"),
+        ("self.width * self.depth", "self.width + self.depth", "model.Beam.area()"),
+        ("math.sin", "math.cos", "model.simulate()"),
+        ("E = 70", "E = 210", "helper.E"),
         ("FACTOR = 9", "FACTOR = 1", "module late"),
     ],
 )
@@ -116,5 +118,52 @@ def test_a_closures_values_count_but_its_own_bookkeeping_does_not():
 
     run(1.0, 3)
     assert len(run(1.0, 5).trials) == len(calls) == 5
-    with pytest.raises(do.InputError, match=r"simulator differs in load\."):
+    with pytest.raises(do.InputError, match=r"simulator differs in \S*simulate\.load\."):
         run(2.0, 7)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from argparse import Namespace; c = Namespace(load=VALUE); sim = lambda x: x(c)",
+        "import functools; sim = functools.partial(lambda x, c: c, c={'deep': {'load': VALUE}})",
+        "class C: __slots__ = ['e']\nc = C(); c.e = VALUE; sim = lambda x: c.e",
+        "class C(dict):\n def f(self): return VALUE\nc = C(); sim = lambda x: c.f()",
+        "import string; deck = string.Template('E=VALUE'); sim = lambda x: deck",
+        "import types; c = types.MappingProxyType({1: VALUE}); sim = lambda x: c",
+        "import scipy.sparse; k = VALUE * scipy.sparse.eye(3); sim = lambda x: k",
+        "def sim(x): return sim.k\nsim.k = VALUE",
+        "f = [lambda a, b: a / b, lambda b, a: a / b][VALUE - 1]; sim = lambda x: f(1, 2)",
+    ],
+)
+def test_values_are_seen_however_they_are_held(code):
+    def parts(value):
+        exec(code.replace("VALUE", str(value)), script := {"__name__": "__main__"})
+        return Function(script["sim"]).fingerprint()
+
+    assert parts(1) == parts(1) != parts(2)
+
+
+def test_the_budget_may_share_an_object_with_the_physics():
+    def parts(budget, reads="load"):
+        arguments = argparse.Namespace(load=1, budget=budget)
+        model = eval(f"lambda x, arguments: arguments.{reads}", {"__name__": "__main__"})
+        return Function(functools.partial(model, arguments=arguments)).fingerprint()
+
+    assert parts(10) == parts(20)
+    assert parts(10, reads="budget") != parts(20, reads="budget")
+
+
+def test_a_value_that_the_simulator_writes_to_is_still_watched():
+    problem, parameters = do.Problem({"x": do.Real(0, 1)}, {"f": "min"}), {"E": 70}
+
+    def simulate(x):
+        parameters.update(x)
+        return {"f": parameters["E"]}
+
+    options = {"method": "sobol", "workers": 0, "directory": "study", "progress": False}
+    for budget in (2, 4, 6):
+        do.optimize(problem, simulate, budget=budget, **options)
+    parameters["E"] = 210
+    with pytest.raises(do.InputError, match=r"parameters\.E"):
+        do.optimize(problem, simulate, budget=8, **options)

@@ -31,7 +31,7 @@ def print_published(runs):
     ours = ["evaluations", "with repeats", "saving", "share of best hypervolume"]
     titles = {
         "hypervolume": "Table 3: until the hypervolume is constant for 3 generations",
-        "evaluations": "Table 6: until the generation that reaches 500 evaluations",
+        "evaluations": "Table 6: until the generation that reaches 500 evaluations with repeats",
         "generations": "Table 7: 15 generations",
     }
     for stop, title in titles.items():

@@ -112,7 +112,7 @@ def _reason_to_stop(settings: Settings, history: History, counts: list[list[int]
     generation, patience = len(counts) - 1, settings.stagnation or 0
     if 0 < patience <= generation and gained_nothing(history, counts[-1 - patience][0]):
         return f"hypervolume constant for {patience} generations"
-    if 0 < settings.evaluations <= len(history):
+    if 0 < settings.evaluations <= counts[-1][1]:
         return f"reached {settings.evaluations} evaluations"
     if 0 < settings.generations <= generation:
         return f"reached {settings.generations} generations"

@@ -14,6 +14,8 @@ from distopt.stopping import gained_nothing
 
 _SCREENINGS = 6
 _LEAST_BROOD = 24
+# A region that the classifier has written off would otherwise never be visited again.
+_UNSCREENED = 0.1
 
 
 def propose(settings: Settings, request: Request[Screen]) -> Proposal:
@@ -33,11 +35,12 @@ def propose(settings: Settings, request: Request[Screen]) -> Proposal:
 
     first = space_filling(request, starting) if starting else nothing
     wanted = request.count - len(first)
-    x, scores = nothing, np.empty(0)
+    x, scores, passed = nothing, np.empty(0), np.empty(0, dtype=bool)
     for _ in range(_SCREENINGS):
         brood = new_children(request, max(3 * wanted, _LEAST_BROOD), breed, np.vstack([first, x]))
         x, scores = np.vstack([x, brood]), np.append(scores, screen.scores(space, brood))
-        if (scores > 0.5).sum() >= wanted or not len(brood):
+        passed = np.append(passed, request.rng.random(len(brood)) < _UNSCREENED) | (scores > 0.5)
+        if passed.sum() >= wanted or not len(brood):
             break
     if settings.audit:
         entries = list(request.state.get("audit", []))
@@ -46,7 +49,7 @@ def propose(settings: Settings, request: Request[Screen]) -> Proposal:
             entries.append(sample | {"rows": len(history), "rank": screen.rank, "recent": True})
         state = {**state, "audit": entries} if entries else state
     # Among those that pass, preferring the best-scored would keep the search near what is known.
-    best = np.argsort(-np.where(scores > 0.5, 1.0, scores), kind="stable")[:wanted]
+    best = np.argsort(-np.where(passed, 1.0, scores), kind="stable")[:wanted]
     return topped_up(request, np.vstack([first, x[best]]), state)
 
 

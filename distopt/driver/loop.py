@@ -1,13 +1,13 @@
 """The one loop: ask, look in the cache, commit, dispatch, wait, commit, tell."""
 
 import math
-import shutil
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-from distopt.driver.pace import Pace
+from distopt.driver.disk import Disk
+from distopt.driver.monitor import Monitor
 from distopt.driver.progress import Progress, Snapshot
 from distopt.driver.schedule import Schedule
 from distopt.driver.settings import Settings
@@ -20,15 +20,12 @@ from distopt.executors.evaluate import explain
 from distopt.ledger import Attempt, Sitting
 from distopt.optimizer import Optimizer
 from distopt.simulators.base import Job, Simulator
-from distopt.store.writer import StorageError, Store
-from distopt.trials import Record, Status, Trial, Verdict, judge
+from distopt.store.writer import Store
+from distopt.trials import Record, Trial, Verdict, judge
 
 INTERRUPTED = "interrupted"
 TIME_LIMIT = "time limit"
 _UPKEEP_SECONDS = 10.0
-# How long to wait for a disk to be freed: as long as the unsaved runs took, within these bounds.
-_DISK_PATIENCE = (5.0, 3600.0)
-_FULL_DISK_BYTES = 2**20
 _EXCUSABLE = (Verdict.FAILED, Verdict.DIED, Verdict.BROKEN)
 
 
@@ -68,23 +65,19 @@ class Driver:
             settings.retries,
             store.get("stalled", 0),
         )
-        self._pace = Pace()
-        self._counts: Counter[str] = Counter()
-        for record in records:
-            self._count(record)
+        self._monitor = Monitor(optimizer, self._sitting, settings.budget, executor.workers)
+        self._monitor.count(records)
+        self._disk = Disk(store, progress)
         settled = {record.trial.id for record in untold}
         unfinished = [trial for trial in optimizer.pending.values() if trial.id not in settled]
-        self._queue = deque(unfinished[: max(0, settings.budget - self._counts["done"])])
+        self._queue = deque(unfinished[: max(0, settings.budget - self._monitor.done)])
         self._schedule = Schedule(optimizer, executor, store, settings, self._sitting, untold)
         self._running: dict[int, float] = {}  # When each trial was dispatched.
         self._staged: list[Job] = []  # To be sent once they are on disk.
         self._events: deque[Event] = deque()
         self._error: Exception | None = None
         self._unsaved: list[Record] = []
-        self._disk_down_since: float | None = None
-        self._overdue: set[int] = set()
         self._upkeep_at = time.monotonic()
-        self._ready = executor.workers
 
     def run(self) -> str:
         """Returns why the study stopped. Whatever is raised, finished results are stored first."""
@@ -105,7 +98,7 @@ class Driver:
 
     @property
     def long_run(self) -> float:
-        return self._pace.long_run
+        return self._monitor.pace.long_run
 
     def _loop(self) -> str:
         reason = ""
@@ -128,10 +121,10 @@ class Driver:
     def _step(self) -> str:
         limit = self._settings.time_limit or math.inf
         more = self._save() and not self._error and self._dispatch()
-        idle = not (more or self._running or self._disk_down_since)
+        idle = not (more or self._running or self._disk.refusing)
         if idle and (reason := "error" if self._error else self._ending()):
             return reason
-        if self._executor.now() >= limit and not self._disk_down_since:
+        if self._executor.now() >= limit and not self._disk.refusing:
             return TIME_LIMIT
         self._tick()
         self._progress.update(self._snapshot)
@@ -159,7 +152,7 @@ class Driver:
         if self._out_of_time() and not self._staged:
             return False
         ahead = self._settings.batch or not self._optimizer.method.learns
-        depth = self._pace.depth if ahead else 1
+        depth = self._monitor.pace.depth if ahead else 1
         room = self._executor.workers * depth - len(self._running)
         # The first design loads the method's libraries, so choose it while the workers start.
         wanted = (room if self._executor.workers else 1) - waiting
@@ -175,7 +168,7 @@ class Driver:
             return False
         self._staged = []
         for job in jobs:
-            self._running[job.trial.id] = self._executor.now()
+            self._running[job.trial.id] = self._now()
             self._executor.submit(job)
         return hits or (bool(proposed) and len(jobs) < room and not self._settings.batch)
 
@@ -183,7 +176,7 @@ class Driver:
         if not (self._cache and trials):
             return trials
         self._cache.refresh()
-        missing, now = [], self._offset + self._executor.now()
+        missing, now = [], self._now()
         for trial in trials:
             if hit := self._cache.find(trial):
                 self._finish(Record(trial, hit[0], "cache", now, now, hit[1]))
@@ -193,7 +186,7 @@ class Driver:
 
     def _job(self, trial: Trial) -> Job:
         settings, number = self._settings, self._triage.next_attempt(trial)
-        self._store.put_attempt(Attempt(trial.id, number, self._offset + self._executor.now()))
+        self._store.put_attempt(Attempt(trial.id, number, self._now()))
         return Job(
             trial, number, settings.timeout, settings.costs(trial) if settings.costs else None
         )
@@ -207,9 +200,7 @@ class Driver:
             self._progress.notify(event.text)
 
     def _attempt_ended(self, event: Finished) -> None:
-        job, outcome = event.job, event.outcome
-        # The optimizer's own copy of the trial is beyond the simulator's reach.
-        trial = self._optimizer.pending.get(job.trial.id, job.trial)
+        job, trial, outcome = event.job, event.job.trial, event.outcome
         del self._running[trial.id]
         if outcome.verdict in _EXCUSABLE and (excuse := self._excuse()):
             outcome = replace(outcome, verdict=Verdict.LOST, reason=f"{outcome.reason} {excuse}")
@@ -236,9 +227,7 @@ class Driver:
         """Why a failure just now says nothing about its design."""
         if self.interrupts.received:
             return "during shutdown"
-        directory = self._store.directory
-        full = directory and shutil.disk_usage(directory).free < _FULL_DISK_BYTES
-        return "while the disk was full" if full or self._disk_down_since else ""
+        return "while the disk was full" if self._disk.full else ""
 
     def _finish(self, record: Record) -> None:
         self._triage.finished(record)
@@ -249,36 +238,18 @@ class Driver:
 
     def _save(self) -> bool:
         """Commit, and only then use the results. False while the disk refuses."""
-        try:
-            self._store.commit()
-        except StorageError as error:
-            self._outlast(error)
+        at_stake = sum(record.seconds or 0 for record in self._unsaved)
+        if not self._disk.commit(at_stake, running=bool(self._running)):
             return False
-        if self._disk_down_since:
-            self._disk_down_since = None
-            self._progress.notify("The disk can be written again, and every result is stored.")
         records, self._unsaved = self._unsaved, []
         if records:
             self._use(records)
         return True
 
-    def _outlast(self, error: StorageError) -> None:
-        if self._disk_down_since is None:
-            self._disk_down_since = time.monotonic()
-            self._progress.notify(f"{error} Holding results in memory, and starting nothing new.")
-        at_stake = sum(record.seconds or 0 for record in self._unsaved)
-        patience = min(max(at_stake, _DISK_PATIENCE[0]), _DISK_PATIENCE[1])
-        if self._running:
-            self._disk_down_since = time.monotonic()
-        elif time.monotonic() - self._disk_down_since > patience:
-            raise error
-        time.sleep(0.2)
-
     def _use(self, records: list[Record]) -> None:
         if self._cache:
             self._cache.add(records)
-        for record in records:
-            self._count(record)
+        self._monitor.count(records)
         if self._error:
             return
         self._schedule.tell(records)
@@ -289,16 +260,9 @@ class Driver:
             assert self._settings.callback is not None
             self._settings.callback(row)
 
-    def _count(self, record: Record) -> None:
-        if record.source != "imported":
-            status, _ = judge(record.outcome, self._optimizer.problem)
-            self._counts.update(("done", record.source, status))
-        if record.source == "run":
-            self._pace.add(record.seconds or 0.0, record.outcome.verdict == Verdict.OK)
-
     def _out_of_time(self) -> bool:
         limit = self._settings.time_limit
-        return limit is not None and self._executor.now() + self._pace.long_run > limit
+        return limit is not None and self._executor.now() + self.long_run > limit
 
     def _ending(self) -> str:
         """With nothing running: why the study is over, or "" if there is something to wait for."""
@@ -321,11 +285,12 @@ class Driver:
             raise DistoptError(f"The method {self._optimizer.method.name!r} waits for nothing.")
         return ""
 
+    def _now(self) -> float:
+        """The time on the study's clock."""
+        return self._offset + self._executor.now()
+
     def _tick(self) -> None:
-        sitting, now = self._sitting, self._offset + self._executor.now()
-        sitting.worker_seconds += self._ready * (now - sitting.finished)
-        self._ready = self._executor.workers
-        sitting.workers, sitting.finished = max(sitting.workers, self._ready), now
+        self._monitor.tick(self._now(), self._executor.workers)
 
     def _upkeep(self) -> None:
         if time.monotonic() - self._upkeep_at < _UPKEEP_SECONDS:
@@ -333,30 +298,8 @@ class Driver:
         self._upkeep_at = time.monotonic()
         if self._cache:
             self._cache.refresh()
-        now = self._executor.now()
-        overdue = self._pace.overdue((i, now - since) for i, since in self._running.items())
-        for trial_id in set(overdue) - self._overdue if self._settings.timeout is None else ():
-            self._progress.notify(
-                f"Trial {trial_id} is overdue: it has run far longer than the others. "
-                "A `timeout` would end such runs."
-            )
-        self._overdue = set(overdue)
+        if self._settings.timeout is None:
+            self._monitor.flag_overdue(self._running, self._progress)
 
     def _snapshot(self) -> Snapshot:
-        counts, history, mean = self._counts, self._optimizer.history, self._pace.mean
-        left = len(self._queue) + len(self._running) / 2 + self._schedule.remaining
-        seconds = None
-        if mean is not None and not self._sitting.stopped:
-            each = self._sitting.held_seconds / max(1, counts["done"])
-            seconds = left * (mean / max(1, self._ready) + each)
-        return Snapshot(
-            done=counts["done"],
-            budget=self._settings.budget,
-            running=min(len(self._running), self._ready),
-            infeasible=counts[Status.INFEASIBLE] + counts[Status.VIOLATED],
-            failed=counts[Status.FAILED],
-            hits=counts["cache"],
-            overdue=len(self._overdue & self._running.keys()),
-            hypervolume=history.hypervolume if history.feasible.any() else None,
-            seconds_left=seconds,
-        )
+        return self._monitor.snapshot(self._running, len(self._queue) + self._schedule.remaining)

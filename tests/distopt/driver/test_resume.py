@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import distopt as do
-from distopt.driver import loop
+from distopt.driver import disk
 
 
 def test_the_budget_can_be_raised_and_a_finished_study_runs_nothing(run, solver, capsys):
@@ -113,7 +113,7 @@ def test_results_wait_in_memory_until_the_disk_has_room(run, solver, fill_disk):
 
 
 def test_a_disk_that_stays_full_stops_the_study_whole(run, solver, fill_disk, monkeypatch):
-    monkeypatch.setattr(loop, "_DISK_PATIENCE", (0, 0))
+    monkeypatch.setattr(disk, "_PATIENCE", (0, 0))
     solver.behave = lambda design, call: fill_disk(True) if call == 9 else None
     with pytest.raises(do.DistoptError, match="cannot be written"):
         run()

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import distopt as do
+from distopt.driver import loop
 from distopt.methods.base import Method, Proposal
 from distopt.methods.sobol import space_filling
 
@@ -159,3 +160,10 @@ def test_a_wrong_argument_is_refused_before_anything_is_written(run, tmp_path, o
     with pytest.raises(do.InputError, match=cause):
         run(**options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_far_longer_than_the_others_is_flagged_once(run, monkeypatch, capsys):
+    monkeypatch.setattr(loop, "_UPKEEP_SECONDS", 0)
+    slow = {"x": 0, "y": 0}
+    run(workers=2, initial=[slow], sim_time=lambda design: 1e4 if design == slow else 10)
+    assert capsys.readouterr().err.count("overdue") == 1

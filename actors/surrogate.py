@@ -24,8 +24,8 @@ class Surrogate:
     def start(self, parcel: Parcel) -> None:
         self._method, self._problem, self._seed = parcel.unpack()
         self._chunks: list[pa.Table] = []
-        with one_thread():  # Loads the linear algebra now, while the first designs run.
-            pass
+        with one_thread():  # Loads the numerical libraries now, while the first designs run.
+            import scipy.optimize  # noqa: F401
 
     def fit(self, job: FitJob, update: Update) -> Fitted:
         began = time.perf_counter()

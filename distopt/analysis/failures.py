@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from distopt.trials import Status
 
 _NUMBER = re.compile(r"(?<![\w.])(?:0x[0-9a-f]+|[-+]?\d+\.?\d*(?:e[-+]?\d+)?)", re.IGNORECASE)
+_BETWEEN_LIMITS = re.compile(r"(?<=\d); ")
 _EXIT = re.compile(r"exit code -?\d+")
 
 
@@ -20,13 +21,18 @@ class Failure:
 
 
 def failures(ids: Sequence[int], statuses: Sequence[tuple[Status, str]]) -> list[Failure]:
-    """The commonest first. Messages that differ only in their numbers are one reason."""
+    """The commonest first. Messages that differ only in their numbers are one reason.
+
+    A trial that breaks several constraints counts under each.
+    """
     groups: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
     for trial_id, (status, reason) in zip(ids, statuses, strict=True):
-        if status != Status.FEASIBLE:
+        if status == Status.VIOLATED:
+            for broken in _BETWEEN_LIMITS.split(reason):
+                groups[status.value, broken].append((trial_id, broken))
+        elif status != Status.FEASIBLE:
             reason = reason or "no reason given"
-            key = reason if status == Status.VIOLATED else _masked(reason)
-            groups[status.value, key].append((trial_id, reason))
+            groups[status.value, _masked(reason)].append((trial_id, reason))
     found = []
     for (kind, masked), group in groups.items():
         example, reason = group[0]

@@ -16,7 +16,7 @@ _TYPES = (
 def trials_table(columns: Mapping[str, list[Any]]) -> pa.Table:
     return pa.table(
         {
-            name: pa.array(values, _TYPES[name]) if name in _TYPES else column(values)
+            _whole(name): pa.array(values, _TYPES[name]) if name in _TYPES else column(values)
             for name, values in columns.items()
         }
     )
@@ -25,11 +25,18 @@ def trials_table(columns: Mapping[str, list[Any]]) -> pa.Table:
 def column(values: list[Any]) -> pa.Array:
     """Typed where the values agree, and otherwise text."""
     kinds = {type(value) for value in values if value is not None}
-    if kinds in ({bool}, {str}) or (kinds == {int} and all(abs(v or 0) < 2**63 for v in values)):
+    if kinds == {bool} or (kinds == {int} and all(abs(v or 0) < 2**63 for v in values)):
         return pa.array(values)
     if kinds <= {int, float}:
         return pa.array([None if value is None else float(value) for value in values], pa.float64())
-    return pa.array([v if isinstance(v, str | None) else json.dumps(v) for v in values])
+    return pa.array(
+        [v if v is None else _whole(v if isinstance(v, str) else json.dumps(v)) for v in values]
+    )
+
+
+def _whole(text: str) -> str:
+    """Arrow refuses the lone surrogates that stand for undecodable bytes."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def unused(name: str, taken: Container[str]) -> str:

@@ -1,6 +1,7 @@
 """Commands that read a study."""
 
 import dataclasses
+import gc
 import sys
 import time
 from contextlib import suppress
@@ -22,9 +23,7 @@ _LISTED = 5
 
 def front(directory: Directory, as_json: AsJson = False) -> None:
     """Print the Pareto front of a finished or running study."""
-    from distopt.store.reader import load
-
-    result = load(directory)
+    result = _read(directory)
     print(printable(result.summary()), file=sys.stderr)
     print_front(result, as_json=as_json)
 
@@ -47,9 +46,8 @@ def pick(
 ) -> None:
     """Recommend a simulated, feasible design: by default the knee of the front."""
     from distopt.analysis import pick as choosing
-    from distopt.store.reader import load
 
-    result = load(directory)
+    result = _read(directory)
     wishes: dict[str, Any] = {"where": where, "weights": _weights(weights), "best": best}
     picked = choosing.pick(result.feasible, result.judged, count, **wishes)
     rows = picked.designs.to_pylist()
@@ -68,14 +66,12 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show how far a study has come, without disturbing it."""
-    from distopt.store.reader import load
-
     redraw = watch and not as_json and sys.stdout.isatty()
     last = None
     with suppress(KeyboardInterrupt):
         while True:
             began = time.monotonic()
-            result = load(directory)
+            result = _read(directory)
             assert result.ledger
             # A log gets an entry when something has happened, and not at every look.
             news = len(result.records), len(result.ledger.attempts), result.ledger.running
@@ -86,6 +82,7 @@ def status(
             if not (watch and result.ledger.running):
                 return
             last = news
+            gc.unfreeze()
             time.sleep(max(_WATCH_SECONDS, 20 * (time.monotonic() - began)))
 
 
@@ -121,6 +118,19 @@ def report_after_run(result: "Result", *, quiet: bool) -> None:
         message, quiet = f"No report was written ({cause}); `distopt report` tries again.", False
     if not quiet:
         print(printable(message), file=sys.stderr)
+
+
+def _read(directory: Path) -> "Result":
+    """Reading makes many objects and no garbage, so the collector is kept from walking them."""
+    gc.disable()
+    try:
+        from distopt.store.reader import load
+
+        result = load(directory)
+        gc.freeze()
+        return result
+    finally:
+        gc.enable()
 
 
 def _print_status(result: "Result", *, as_json: bool) -> None:

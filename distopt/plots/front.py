@@ -16,7 +16,8 @@ from distopt.plots.theme import Figure, Trace, label
 from distopt.problem import Problem
 from distopt.variables import Choice
 
-MOST_POINTS = 2000  # Of one layer. A browser redraws more than this with a visible lag.
+MOST_POINTS = 1200  # Of one layer. A browser redraws more than this with a visible lag.
+MOST_LINES = 400  # More would merge into one block of colour.
 _FAR = 3.0  # Points this many front widths away would squash the front, so they start out of view.
 _SYMBOLS = {"violated": "diamond-open", "infeasible": "x-thin", "failed": "x-thin"}
 
@@ -32,10 +33,10 @@ class Layer:
     study: int = 0
     estimated: bool = False  # Each output is followed by its standard deviation.
 
-    def thinned(self) -> pa.Table:
-        if len(self.table) <= MOST_POINTS:
+    def thinned(self, most: int = MOST_POINTS) -> pa.Table:
+        if len(self.table) <= most:
             return self.table
-        rows = stream(0, "thin").choice(len(self.table), MOST_POINTS, replace=False)
+        rows = stream(0, "thin").choice(len(self.table), most, replace=False)
         return self.table.take(np.union1d(rows, [0, len(self.table) - 1]))
 
     def trace(self, **coordinates: Any) -> Trace:
@@ -156,17 +157,17 @@ def _cube(problem: Problem, layers: Sequence[Layer], height: int) -> Figure:
 def _parallel(
     problem: Problem, fronts: Sequence[Layer], layers: Sequence[Layer], height: int
 ) -> Figure:
-    tables = [layer.thinned() for layer in fronts]
+    tables = [layer.thinned(MOST_LINES // len(fronts)) for layer in fronts]
     dimensions: list[dict[str, Any]] = []
     for name, goal in problem.objectives.items():
-        values = np.concatenate([numbers(table, name) for table in tables])
+        values = np.concatenate([numbers(layer.table, name) for layer in fronts])
         pad = 0.0 if np.ptp(values) else abs(values[0]) / 10 or 1.0
         ends = [values.min() - pad, values.max() + pad]
         dimensions.append(
             {
                 "name": name,
                 "label": label(name, 96 // len(problem.objectives)),
-                "values": values,
+                "values": np.concatenate([numbers(table, name) for table in tables]),
                 "range": ends if goal == "max" else ends[::-1],
                 "tickformat": ".4~g",
             }
@@ -191,9 +192,16 @@ def _parallel(
     path = "L".join(f"{i / (len(heights) - 1):.4f},{y:.4f}" for i, y in enumerate(heights))
     line = {"color": chosen.color, "width": 3}
     shape = {"type": "path", "path": f"M{path}", "xref": "paper", "yref": "paper", "line": line}
-    margin = {"l": 56, "r": 56, "t": 56, "b": 24}
+    keys = [f'<span style="color:{f.color}">■</span> {label(f.name, 24)}' for f in fronts]
+    legend = {"text": "   ".join(keys), "y": 0.01, "yanchor": "bottom", "font": {"size": 12}}
+    margin = {"l": 56, "r": 56, "t": 56, "b": 24 if len(fronts) == 1 else 48}
     return theme.figure(
-        [trace], height, margin=margin, shapes=[shape], meta=list(problem.objectives)
+        [trace],
+        height,
+        margin=margin,
+        shapes=[shape],
+        title=legend if len(fronts) > 1 else {},
+        meta=list(problem.objectives),
     )
 
 

@@ -1,7 +1,7 @@
 """A report's first screen: the front, a design to take, and whether to go on."""
 
 from distopt.analysis import outlook
-from distopt.plots.front import MOST_POINTS
+from distopt.plots.front import MOST_LINES, MOST_POINTS
 from distopt.plots.gallery import Gallery
 from distopt.report.designs import designs_of
 from distopt.report.page import Block, Explorer, Facts, Text
@@ -49,8 +49,9 @@ def answer(gallery: Gallery) -> list[Block]:
             "estimate ± one standard deviation. Rows without ± are single runs."
         )
         blocks.append(Text(note, "note"))
-    if max(result.counts.values()) > MOST_POINTS:
-        note = f"The plot draws a sample of {MOST_POINTS:,} where there are more trials of a kind."
+    crowded = len(result.problem.objectives) > 2 and len(result.front) > MOST_LINES
+    if crowded or max(result.counts.values()) > MOST_POINTS:
+        note = "The plot draws a sample of the designs; the table and its filters do not."
         blocks.append(Text(note, "note"))
     return blocks
 

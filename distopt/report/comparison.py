@@ -140,10 +140,11 @@ def _ranking(
             f"trials. Next is {names[second]}, with {shown(values[second]) or 'none'} in "
             f"{len(results[second].records):,}."
         )
+    table = {title: cells for title, cells in table.items() if set(cells) != {None}}
     rows = [[column[i] for column in table.values()] for i in order]
     blocks: list[Block] = [
         Text(lead, "lead"),
-        Card("", [Table(list(table), rows, "ll".ljust(len(table), "r"))]),
+        Card("", [Table(list(table), rows, "l" * (1 + ("method" in table)) + "r" * len(table))]),
     ]
     if any(
         (r.problem.constraints, r.problem.rules) != (problem.constraints, problem.rules)

@@ -75,7 +75,7 @@ def _failures(gallery: Gallery) -> list[Block]:
     ]
     if rest := groups[_MOST_REASONS:]:
         rows.append([counted(len(rest), "other reason"), "", sum(g.count for g in rest), None])
-    cards = [Card("By reason", [Table(["reason", "status", "trials", "example"], rows)])]
+    cards = [Card("By reason", [Table(["reason", "status", "trials", "first id"], rows)])]
     if figure := gallery.feasibility():
         averaged = len(result.problem.variables) > 2
         note = "The background is learnt from the trials" + (
@@ -86,9 +86,11 @@ def _failures(gallery: Gallery) -> list[Block]:
         note += " It is blank where a rule forbids." * bool(result.problem.rules)
         note += " The marks are a sample." * (total > learnt.MOST_MARKS)
         cards.insert(0, Card("Where designs are feasible", [Plot(figure), Text(note, "note")]))
-    missed = sum(group.count for group in groups)
+    missed = total - result.counts["feasible"]
     sentence = f"Not feasible: {missed:,} of {counted(total, 'trial')} ({missed / total:.0%})."
-    return [Text(sentence), Row(cards, wide_first=len(cards) > 1)]
+    if sum(group.count for group in groups) > missed:
+        sentence += " A trial that breaks several constraints is counted under each."
+    return [Text(sentence), Row(cards)]
 
 
 def _influence(gallery: Gallery) -> list[Block]:

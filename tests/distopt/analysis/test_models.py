@@ -148,6 +148,13 @@ def test_the_outlook_does_not_guess():
     assert sampled(finite, lambda x: {"f": x["a"]}, 5).outlook.verdict == "no"
 
 
+def test_each_broken_constraint_is_a_reason_of_its_own():
+    problem = do.Problem({"a": do.Integer(1, 4)}, {"f": "min"}, {"p": "<= 1", "q": "<= 3"})
+    result = sampled(problem, lambda x: dict.fromkeys("fpq", x["a"]), 4)
+    found = [(group.reason, group.count) for group in result.failures]
+    assert found == [("p is not <= 1", 3), ("q is not <= 3", 1)]
+
+
 def test_reasons_that_differ_only_in_numbers_are_one_but_exit_codes_are_not():
     reasons = ["step 1 of x2", "exit code 3: at 1.5e-3", "step 22 of x2", "exit code 4: at 7"]
     answers = (Outcome(Verdict.FAILED, reason=reason) for reason in reasons)

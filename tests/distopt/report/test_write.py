@@ -52,6 +52,7 @@ ODD = {
         lambda x: None if x["a"] < 0.1 else {"f": x["a"], "id": [1], "big": 10**30, "z": 1e999},
         20,
     ),
+    "undecodable text": (BRACKET, lambda x: bracket(x) | {"\udcff": "\udcff"}, 5),
     "choices only": (
         do.Problem({"k": do.Choice([1, "b", False]), "n": do.Choice(range(5))}, {"f": "min"}),
         lambda x: None if x["k"] == "b" else {"f": x["n"]},

@@ -156,7 +156,10 @@ class Driver:
         room = self._executor.workers * depth - len(self._running)
         # The first design loads the method's libraries, so choose it while the workers start.
         wanted = (room if self._executor.workers else 1) - waiting
-        proposed = [] if self._triage.holding else self._schedule.propose(wanted)
+        spares = self._schedule.spares(self._monitor.pace.mean)
+        if spare := bool(spares) and room <= 0:
+            wanted += spares
+        proposed = [] if self._triage.holding else self._schedule.propose(wanted, spare=spare)
         self._queue += self._not_cached(proposed)
         jobs = self._staged
         while self._queue and len(jobs) < room:
@@ -170,7 +173,8 @@ class Driver:
         for job in jobs:
             self._running[job.trial.id] = self._now()
             self._executor.submit(job)
-        return hits or (bool(proposed) and len(jobs) < room and not self._settings.batch)
+        unfilled = bool(proposed) and len(jobs) < room and not self._settings.batch
+        return hits or unfilled or bool(spares and jobs)
 
     def _not_cached(self, trials: list[Trial]) -> list[Trial]:
         if not (self._cache and trials):

@@ -12,6 +12,9 @@ from distopt.trials import Record, Trial
 
 # With many free workers, the first can start while the designs of the others are chosen.
 _PROPOSALS_AT_ONCE = 64
+# A design chosen ahead misses a result or two, which matters little among many that are running.
+_WORKERS_PER_SPARE, _MOST_SPARES = 8, 2
+_NOTABLE_WAIT = 0.005  # The time of a proposal, as a share of that of a simulation.
 
 
 class Schedule:
@@ -34,7 +37,7 @@ class Schedule:
         self._untold = list(untold)
         self._fitting: FitJob | None = None
         self._fit_awaited = False
-        self._proposed = False
+        self._proposed = 0
         self._rule_stop = ""
         stored = store.get("fit")
         self._redo = stored and FitJob(**stored)
@@ -74,14 +77,21 @@ class Schedule:
         self._sitting.fit_seconds += event.seconds
         self._sitting.held_seconds += event.seconds * self._fit_awaited
 
-    def propose(self, room: int) -> list[Trial]:
+    def spares(self, sim_seconds: float | None) -> int:
+        """How many designs to keep ready, so that a free worker need not wait for a proposal."""
+        if self._settings.batch or not self._optimizer.method.learns or sim_seconds is None:
+            return 0
+        notable = self._sitting.propose_seconds > _NOTABLE_WAIT * sim_seconds * self._proposed
+        return notable * min(_MOST_SPARES, self._executor.workers // _WORKERS_PER_SPARE)
+
+    def propose(self, room: int, *, spare: bool = False) -> list[Trial]:
         """New trials: a whole round when the last has ended, or else up to `room`."""
         optimizer, batch = self._optimizer, self._settings.batch
         if self.stopped or (batch and optimizer.pending):
             return []
         self._start_fit()
         if self._must_await_fit():
-            self._fit_awaited |= room > 0
+            self._fit_awaited |= room > 0 and not spare
             return []
         if batch:
             optimizer.scratch.clear()
@@ -92,7 +102,7 @@ class Schedule:
         state = optimizer.state
         trials, seconds = self._executor.timed(lambda: optimizer.propose(count))
         self._sitting.propose_seconds += seconds
-        self._sitting.held_seconds += seconds
+        self._sitting.held_seconds += seconds * (not spare)
         self._store.put_pending(trials)
         if optimizer.state is not state and (state or optimizer.state):
             self._store.put("state", optimizer.state)
@@ -101,7 +111,7 @@ class Schedule:
         if batch and trials:
             self._store.put("round", trials[0].id)
             self._store.put_round(len(trials))
-        self._proposed |= bool(trials)
+        self._proposed += len(trials)
         self.waiting = not trials
         if self.waiting and not self.stopped:
             # The new state may call for a fit that the old one did not.

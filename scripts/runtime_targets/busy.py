@@ -10,7 +10,7 @@ SEEDS = 1
 
 
 def cases(quick):
-    return [("srn", 2, "lognormal:0.1", 14) if quick else ("srn", 16, "lognormal:2,sigma=1", 800)]
+    return [("srn", 2, "lognormal:0.1", 14) if quick else ("srn", 16, "lognormal:2,sigma=1", 1200)]
 
 
 def run(name, workers, cost, budget, seed):

@@ -26,7 +26,7 @@ COSTS = ("2", "lognormal:2,sigma=1")
 def cases(quick):
     if quick:
         return [(2, None, "0.1", 12)]
-    return [(n, batch, cost, 6 * n) for n in (4, 16) for batch in (None, n) for cost in COSTS]
+    return [(n, batch, cost, 6 * n) for cost in COSTS for n in (16, 4) for batch in (n, None)]
 
 
 def run(workers, batch, cost, budget, seed):

@@ -15,6 +15,12 @@ BNH = do.problems.get("bnh")
 names = (f"study-{number}" for number in itertools.count())
 
 
+def burn(seconds):
+    until = time.thread_time() + seconds
+    while time.thread_time() < until:
+        pass
+
+
 def study(clock="virtual", method="sobol", **options):
     return do.optimize(
         BNH.problem,
@@ -72,9 +78,7 @@ def test_a_fit_shows_only_once_it_would_have_finished():
             return not fitted
 
         def fit(self, history, warm, state, rng):
-            until = time.thread_time() + 0.1
-            while time.thread_time() < until:
-                pass
+            burn(0.1)
             return None, {}
 
         def propose(self, request):
@@ -85,6 +89,25 @@ def test_a_fit_shows_only_once_it_would_have_finished():
     # It begins with the second trial, and ends during the third.
     assert seen == [False, False, False, True, True, True]
     assert result.accounting.algorithm_seconds - result.accounting.held_seconds >= 0.1
+
+
+@pytest.mark.parametrize(("workers", "seconds", "ahead"), [(8, 1, 1), (7, 1, 0), (8, 100, 0)])
+def test_a_design_is_kept_ready_where_many_workers_would_wait_for_it(workers, seconds, ahead):
+    running = []
+
+    @dataclass(frozen=True)
+    class SlowProposal(Method):
+        name = "slow-proposal"
+
+        def propose(self, request):
+            burn(0.01 * request.count)
+            running.append(len(request.pending))
+            return Proposal(space_filling(request, request.count))
+
+    cost = f"uniform:{seconds / 2},{seconds * 2}"
+    result = study(method=SlowProposal(), workers=workers, budget=30, sim_time=cost)
+    assert max(running) == workers - 1 + ahead
+    assert (result.accounting.held_seconds < 0.2) == ahead
 
 
 def test_a_run_that_costs_more_than_the_timeout_fails_then():

@@ -23,7 +23,7 @@ _SURE = 0.8
 
 _HEADLINES = {
     LIKELY: "More budget is likely to help.",
-    SLIGHT: "More budget is likely to help only a little.",
+    SLIGHT: "More budget should help a little.",
     UNLIKELY: "More budget is unlikely to help.",
     UNKNOWN: "It is too early to judge the budget.",
     EXHAUSTED: "More budget cannot help.",
@@ -61,7 +61,7 @@ def outlook(judged: History, ids: Ints, stopped: str, model: Callable[[], "Surro
     # Where the gap to the true front shrinks as 1/n, the last third gains what doubling will.
     last = len(ids) // 3
     before = pareto.hypervolume(judged.feasible_y[judged.ids < ids[-last]], reference)
-    promised = np.vstack([front, _promising(model(), judged[judged.front], len(ids))])
+    promised = np.vstack([front, _promising(model(), judged.x[judged.front], len(ids))])
     recent = max(0.0, 1 - before / now)
     foreseen = max(0.0, pareto.hypervolume(promised, reference) / now - 1)
     gain = max(recent, foreseen)
@@ -83,18 +83,21 @@ def _yardstick(history: History) -> Floats:
     return history.reference if beaten else pareto.infer_reference(y)
 
 
-def _promising(surrogate: "Surrogate", front: History, most: int) -> Floats:
+def _promising(surrogate: "Surrogate", front: Floats, most: int) -> Floats:
     """Cautious predictions (up to `most`, m) for untried designs, around the front and at large."""
     space, rng = surrogate.history.problem.space, stream(0, "outlook")
-    a, b = front.x[rng.integers(len(front), size=(2, _CANDIDATES))]
+    a, b = front[rng.integers(len(front), size=(2, _CANDIDATES))]
     jitter = rng.normal(size=a.shape) * 10 ** rng.uniform(-2.5, -0.5, (len(a), 1))
     between = a + (b - a) * rng.random((len(a), 1)) * ~space.categorical
     nudged = a + jitter * (rng.random(a.shape) < max(0.3, 1 / space.dimension))
     x = space.snap(np.vstack([between, nudged, region.sample(space, _CANDIDATES // 2, rng)]))
     found = surrogate.predict(x[space.legal(x)])
-    # A model that misses the front itself is believed that much less.
-    known = front[rng.permutation(len(front))[:200]]
-    missed = np.abs(surrogate.predict(known.x).mean - known.y).max(axis=0)
+    # A poor model can be sure of itself, so it is never believed beyond its usual error.
+    rows, held_out, _ = surrogate.leave_one_out()
+    missed = np.median(np.abs(held_out - surrogate.history.y[rows]), axis=0)
+    missed = (
+        np.maximum(missed - surrogate.noise, 0.0) if surrogate.history.problem.noisy else missed
+    )
     y = (found.mean + np.maximum(found.std, missed))[
         found.feasible >= _SURE * found.feasible.max(initial=0.5)
     ]

@@ -15,8 +15,10 @@ from distopt.errors import InputError, near_miss
 from distopt.rules import Columns, Rule
 from distopt.variables import Choice, Design, Real, Variable
 
-# Points closer than one part in this are one design.
+# Points are rounded to one part in this, which is fine enough to meet an equality.
 _RESOLUTION = 2.0**40
+# Continuous values that agree to one part in this are one design, as two repairs of a point are.
+_SAMENESS = 2.0**24
 
 
 class Space:
@@ -34,6 +36,7 @@ class Space:
         self.dimension = len(variables)
         self.categorical = np.array([isinstance(v, Choice) for v in variables.values()])
         self.levels = np.array([v.levels for v in variables.values()], dtype=np.int64)
+        self._sameness = np.where(self.levels > 0, _RESOLUTION, _SAMENESS)
         # A choice is its index here; any upper bound will do, since `levels` limits it.
         axes = [
             Real(0, v.levels, step=1) if isinstance(v, Choice) else v for v in variables.values()
@@ -156,7 +159,7 @@ class Space:
 
     def keys(self, x: Floats) -> list[bytes]:
         """One key for each point (q, d), equal for equal designs."""
-        whole = np.rint(x * _RESOLUTION).astype(np.int64, order="C")
+        whole = np.rint(x * self._sameness).astype(np.int64, order="C")
         keys: list[bytes] = whole.view(f"V{8 * self.dimension}").ravel().tolist()
         return keys
 

@@ -98,6 +98,13 @@ def test_a_repair_moves_no_further_than_it_must():
     assert legal.all() and x == pytest.approx(np.array([[0.7, 0.3, 0.25], [0.25, 0.5, 1]]))
 
 
+def test_designs_that_differ_only_by_the_noise_of_a_repair_are_one():
+    space = Space({"r": UNIT, "n": do.Integer(0, 10**10)})
+    designs = [{"r": r, "n": n} for r, n in ((0.0, 5), (1e-10, 5), (1e-6, 5), (0.0, 6))]
+    first, *others = space.keys(space.encode(designs))
+    assert [key == first for key in others] == [True, False, False]
+
+
 @settings(max_examples=30)
 @given(
     st.lists(st.integers(-9, 9), min_size=3, max_size=3),

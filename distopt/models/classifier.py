@@ -5,6 +5,7 @@ A design is sound where a latent function is positive, and its run works unless 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,15 +13,14 @@ from scipy.special import log_ndtr, ndtr
 
 from distopt.arrays import Bools, Floats, Ints
 from distopt.models.kernel import Kernel, length_prior, squared_distances
-from distopt.models.regressor import inverse_factor, whiten
+from distopt.models.regressor import grown, inverse_factor, whiten
 from distopt.models.sites import ROOT_TAU, label_probability, matched_sites
 
 _BLUR = 1e-7  # The variance of the step from failing to working, in the latent function.
 _LEAST_PRECISION = 1e-6
 _DAMPING = 0.7
 _LENGTH = 0.3
-_STRUCK, _SPARED = 0.1, 20.0  # The prior on `chance`, as runs that were seen beforehand.
-_SWEEPS = 1
+_STRUCK, _SPARED = 0.5, 20.0  # The prior on `chance`, as runs that were seen beforehand.
 
 
 @dataclass(frozen=True)
@@ -50,39 +50,48 @@ class Classifier:
         groups = np.asarray(owners)
         parameters = _usual(groups.max() + 1) if start is None else np.asarray(start)
         sites = np.zeros((2, len(x))) if sites is None else sites
-        kernel = Kernel(np.exp(parameters)[groups])
-        model = cls(kernel, parameters, x, worked, sites, chance, np.empty((0, 0)))._settled(4)
-        for _ in range(steps):
-            parameters = model._better_parameters(groups)
+
+        def settled(parameters: Floats, sites: Floats, chance: float, sweeps: int) -> Self:
             kernel = Kernel(np.exp(parameters)[groups])
-            model = replace(model, kernel=kernel, parameters=parameters)._settled(2)
+            whitener = inverse_factor(kernel(x, x), _variances(sites))
+            return cls(kernel, parameters, x, worked, sites, chance, whitener)._settled(sweeps)
+
+        model = settled(parameters, sites, chance, 3 if sites.any() else 5)
+        for _ in range(steps):
+            model = settled(model._better_parameters(groups), model.sites, model.chance, 1)
         return model
 
     def condition(self, x: Floats, worked: Bools) -> Self:
         """The classifier that also knows `worked` (q,) at `x` (q, f)."""
         sites = _sites(*self._latent(x), worked, np.zeros(len(x)))[0]
+        side, corner = self.kernel(self.x, x), self.kernel(x, x)
         return replace(
             self,
             x=np.vstack([self.x, x]),
             worked=np.append(self.worked, worked),
             sites=np.hstack([self.sites, sites]),
-        )._settled(_SWEEPS + (len(x) > 1))
+            whitener=grown(self.whitener, side, corner, _variances(sites))[0],
+        )._settled(min(len(x), 2))
 
     def sound(self, x: Floats) -> Floats:
         """(q,) the probability that the designs `x` (q, f) are sound."""
         mean, variance = self._latent(x)
         return np.asarray(ndtr(mean / np.sqrt(variance + _BLUR)))
 
+    @cached_property
+    def _white(self) -> Floats:
+        return self.whitener @ _means(self.sites)
+
     def _latent(self, x: Floats) -> tuple[Floats, Floats]:
         cross = whiten(self.whitener, self.kernel(x, self.x))
         variance = self.kernel.diagonal(x) - np.einsum("ij,ij->i", cross, cross)
-        return cross @ (self.whitener @ _means(self.sites)), np.maximum(variance, 1e-12)
+        return cross @ self._white, np.maximum(variance, 1e-12)
 
     def _settled(self, sweeps: int) -> Self:
         """After some damped sweeps, each of which updates all sites at once."""
         covariance, sites, chance = self.kernel(self.x, self.x), self.sites, self.chance
         run = self._failures_in_a_row()
-        whitener = inverse_factor(covariance, _variances(sites))
+        whitener = self.whitener
         for _ in range(sweeps):
             inverse_diagonal = np.einsum("ij,ij->j", whitener, whitener)
             mean = _means(sites) - (whitener @ _means(sites)) @ whitener / inverse_diagonal
@@ -109,7 +118,7 @@ class Classifier:
 
     def _better_parameters(self, groups: Ints) -> Floats:
         """A cautious step up the evidence, whose gradient EP gives at fixed sites."""
-        weights = (self.whitener @ _means(self.sites)) @ self.whitener
+        weights = self._white @ self.whitener
         by_entry = (np.outer(weights, weights) - self.whitener.T @ self.whitener) / 2
         slopes = np.bincount(groups, self.kernel.parameter_slopes(self.x, by_entry)[0])
         slopes -= length_prior(self.parameters - _usual(len(slopes)), own=0.5, shared=0.7)

@@ -1,4 +1,4 @@
-"""Whether a run will work: the classifier and the rooms, each trusted as far as it predicts well."""
+"""Whether a run will work, by the classifier and the rooms, each trusted as it has earned."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,8 +12,8 @@ from distopt.models.classifier import Classifier
 from distopt.models.rooms import Rooms, Terms
 
 _TEMPER = 0.3  # Scores are approximate, so they count for less than log evidence would.
-_FLOOR = 0.0
 _SURVEY = 200
+_ROOMS = 3
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,15 @@ class Failure:
             )
         heir = warm["room"] if warm else None
         rooms = Rooms.fit(Terms.of(space), x, worked, classifier.chance, heir, rng)
+        if rooms:  # Keeping up the less likely rooms would cost time and change little.
+            rooms = rooms.only(np.argsort(np.argsort(-rooms.scores)) < _ROOMS)
         model = cls(history.ids, classifier, rooms)
         if not worked.any():
             return model
         uniform = space.features(rng.random((_SURVEY, space.dimension)))[0]
         midway = x[rng.choice(np.flatnonzero(worked), (2, _SURVEY))].mean(axis=0)
         here, between = model.sound(np.vstack([uniform, midway])).reshape(2, -1)
-        return replace(model, extent=np.mean(here > 0.5), broken=np.mean(between < 0.3))
+        return replace(model, extent=(here > 0.5).mean(), broken=(between < 0.3).mean())
 
     @property
     def warm(self) -> dict[str, Any]:
@@ -68,12 +70,11 @@ class Failure:
         return replace(self, ids=np.append(self.ids, more.ids), classifier=classifier, rooms=rooms)
 
     def sound(self, x: Floats) -> Floats:
-        """(q,) the probability that runs at the features `x` (q, f) work, unless struck by chance."""
+        """(q,) the probability that runs at the features `x` (q, f) work, but for chance."""
         if self.rooms is None:
             return self.classifier.sound(x)
         scores = np.append(self.classifier.score, self.rooms.scores)
         trust = np.exp(_TEMPER * (scores - scores.max()))
-        trust[0] *= len(self.rooms.scores)  # Before any data, it counts as much as all rooms.
-        trust = (1 - _FLOOR) * trust / trust.sum()
-        trust[0] += _FLOOR
+        trust[0] *= 4  # Before any data, it counts about as much as all rooms together.
+        trust /= trust.sum()
         return np.asarray(trust @ np.vstack([self.classifier.sound(x), self.rooms.sound(x)]))

@@ -16,7 +16,7 @@ from distopt.arrays import Floats, Ints
 from distopt.models.kernel import Kernel, length_prior
 
 _LENGTHS = (0.01, 100.0)
-_TREND = (1e-4, 1e4)
+_TREND = (1e-4, 1e2)
 _NUGGET = (1e-8, 1e2)
 _JITTERS = (0.0, *np.logspace(-12, 12, 25))
 
@@ -80,11 +80,10 @@ class Regressor:
         """The model that also knows `y` (q,) at `x` (q, f), with the same hyperparameters."""
         if not len(x):
             return self
-        n, cross = len(self.x), self.whitener @ self.kernel(self.x, x)
-        corner = inverse_factor(self.kernel(x, x) - cross.T @ cross, self.nugget)
-        whitener = np.zeros((n + len(x), n + len(x)))
-        whitener[:n, :n], whitener[n:, n:] = self.whitener, corner
-        whitener[n:, :n] = -corner @ (cross.T @ self.whitener)
+        # Below this nugget, rounding errors would grow from one update to the next.
+        nugget = np.maximum(self.nugget, 1e-9 * self.kernel.diagonal(x))
+        whitener, cross = grown(self.whitener, self.kernel(self.x, x), self.kernel(x, x), nugget)
+        corner = whitener[len(self.x) :, len(self.x) :]
         white = corner @ ((y - self.centre) / self.scale - self.white @ cross)
         return replace(
             self, x=np.vstack([self.x, x]), whitener=whitener, white=np.append(self.white, white)
@@ -161,6 +160,15 @@ def inverse_factor(matrix: Floats, nugget: float | Floats) -> Floats:
         if not failed:
             break
     return np.asarray(lapack.dtrtri(factor, lower=False, overwrite_c=True)[0].T)
+
+
+def grown(whitener: Floats, side: Floats, corner: Floats, nugget: Floats) -> tuple[Floats, Floats]:
+    """The `inverse_factor` of a matrix that gains `side` (n, q) and `corner` (q, q); `side` white."""
+    n, cross = len(whitener), whitener @ side
+    larger = np.zeros((n + len(corner), n + len(corner)))
+    larger[:n, :n], larger[n:, n:] = whitener, inverse_factor(corner - cross.T @ cross, nugget)
+    larger[n:, :n] = -larger[n:, n:] @ (cross.T @ whitener)
+    return larger, cross
 
 
 def whiten(whitener: Floats, rows: Floats) -> Floats:

@@ -6,6 +6,7 @@ Gaussian process needs. Shapes: r rooms, w walls in all, t terms.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,14 +19,13 @@ from distopt.models.warp import logarithms, spans
 from distopt.space import Space
 
 _SIZES = (1, 2, 4, 6)  # Walls to a room.
-_HEIR = 8
+_MOST_WALLS = 8
 _WORK = 16_000  # The most walls times terms squared.
 _CURVATURE = 0.3
 _STIFFNESS = 0.3  # How firmly each term keeps its prior variance.
 _DAMPING = 0.6
 _BLUR = 1e-4
-_SWEEPS = 2
-_HARD, _SOFT = 3, 5
+_HARD, _SOFT = 3, 5  # A fit's sweeps with each failure blamed on one wall, and then shared.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Terms:
         u, logs = 2 * x - 1, 2 * logarithms(x, self.spans)[:, self.spans > 0] - 1
         return np.hstack([np.ones((len(x), 1)), u, u[:, self.curved] ** 2 - 1 / 3, logs])
 
-    @property
+    @cached_property
     def variances(self) -> Floats:
         """(t,) of the weights, before any data."""
         counts = [1, len(self.curved), self.curved.sum(), np.count_nonzero(self.spans)]
@@ -86,11 +86,11 @@ class Rooms:
         nearest = np.argsort(squared_distances(x[failed], x[worked]), axis=1)[:, :5]
         outward = _unit(x[failed] - x[worked][nearest].mean(axis=1))
         blames = [_clusters(outward, size, rng) for size in sizes]
-        if heir is not None and _HEIR:
+        if heir is not None:
             depth = heir @ basis[failed].T
             blame = depth == depth.min(axis=0)
             blame = blame[blame.any(axis=1)]
-            spare = np.zeros((int(len(blame) < _HEIR), blame.shape[1]), dtype=bool)
+            spare = np.zeros((int(len(blame) < _MOST_WALLS), blame.shape[1]), dtype=bool)
             blames.append(np.vstack([blame, spare]))
         room = np.repeat(np.arange(len(blames)), [len(blame) for blame in blames])
         blamed = np.zeros((len(room), len(x)), dtype=bool)
@@ -117,9 +117,22 @@ class Rooms:
             worked=np.append(self.worked, worked),
             sites=np.concatenate([self.sites, np.zeros((2, len(self.room), len(x)))], axis=2),
         )
-        for _ in range(_SWEEPS):
+        for _ in range(2):
             rooms = rooms._swept(chance, None)
         return rooms
+
+    def only(self, kept: Bools) -> Self:
+        """Without the rooms that are not `kept` (r,)."""
+        walls = kept[self.room]
+        return replace(
+            self,
+            room=(np.cumsum(kept) - 1)[self.room[walls]],
+            sites=self.sites[:, walls],
+            variances=self.variances[walls],
+            weights=self.weights[walls],
+            covariance=self.covariance[walls],
+            scores=self.scores[kept],
+        )
 
     def sound(self, x: Floats) -> Floats:
         """(r, q) for each room, the probability that the designs `x` (q, f) are inside it."""
@@ -131,7 +144,7 @@ class Rooms:
         return np.asarray(np.multiply.reduceat(inside, first))
 
     def _swept(self, chance: float, blamed: Bools | None) -> Self:
-        """After one update of all sites. Walls share each failure, unless one is `blamed` (w, n)."""
+        """After one update of all sites. Walls share failures, unless one is `blamed` (w, n)."""
         mean, variance = _marginals(self.basis, self.weights, self.covariance)
         left = np.maximum(1 - variance * self.sites[0], 1e-6)
         mean, variance = (mean - variance * self.sites[1]) / left, variance.clip(1e-12) / left

@@ -14,7 +14,7 @@ ROOT_TAU = np.sqrt(2 * np.pi)
 def matched_sites(mean: Floats, variance: Floats, std: Floats, pull: Floats) -> Floats:
     """(2, ...) the sites for likelihoods `a + b * Phi(f / blur)` and these cavities.
 
-    `std` is the root of `variance + blur^2`; `pull` is the slope of the log evidence in `mean / std`.
+    `std` is the root of `variance + blur^2`, and `pull` the log evidence's slope in `mean / std`.
     """
     # A label that has another explanation can widen the posterior. Here it only moves the mean.
     shrink = np.minimum(np.maximum(pull * (mean / std + pull), 1e-3 * np.abs(pull)), 0.999)

@@ -5,22 +5,22 @@ import numpy as np
 from distopt import pareto
 from distopt.arrays import Floats, Ints
 from distopt.methods.bayes.emptiness import Visited, gap
-from distopt.methods.bayes.gain import Gain
+from distopt.methods.bayes.gain import Frame, Gain
 from distopt.models.surrogate import Surrogate
 
-_SATURATION = 0.2
-_EVEN, _CAUTION = 0.4, 3.0  # Below this probability of being feasible, so many more powers of it.
-_CURIOSITY = 0.14
+_EVEN = 0.6  # The risk is mild above this probability of being feasible, and steep below it.
 _LIKELY = 0.3  # A pending design with this probability of being feasible is counted on.
 _EXPECTED = 32  # The most pending designs that the regressors are conditioned on.
-_P = 1.0
-_FAR = 0.0
+_PROMISING = 0.02  # Where the models are doubted, all gains above this share count alike.
+_CURIOSITY = 0.12
+_WRONG = 0.1  # The probability that the models misjudge a leap, and their error if so.
 
 
 class Acquisition:
-    """Scores designs, as logarithms, given the results so far and the designs still running.
+    """Scores designs, given the results so far and the designs still running.
 
-    `anchors` (a, d) are the designs to search around: the front, or else the nearest to feasible.
+    A score is the logarithm of a share of the present hypervolume. `anchors` (a, d) are the
+    designs to search around: the front, or else those nearest to being feasible.
     """
 
     def __init__(self, surrogate: Surrogate, visited: Visited, rng: np.random.Generator) -> None:
@@ -30,29 +30,37 @@ class Acquisition:
         self.anchors = history.x[rows if len(rows) else _least_violated(surrogate)]
         self._gain = None
         if len(rows):
-            self._gain = Gain(values, history.given_reference, history.y[surrogate.rows], rng)
-        self._near = self._space.features(self.anchors[-256:])[0]
+            given, seen = history.given_reference, history.y[surrogate.rows]
+            hoped = self._hoped(rng) if np.isnan(given).any() else values[:0]
+            self._gain = Gain(values, Frame.around(values, hoped, given, seen), rng)
         self.most_curiosity = float(np.log(_CURIOSITY * _doubt(surrogate)))
+        self.most_daring = float(np.log(_WRONG * _PROMISING))
 
     def __call__(self, x: Floats) -> Floats:
         """(q,) for the snapped points `x` (q, d)."""
         features = self._space.features(x)[0]
         log_p = self._surrogate.log_feasible(features)
-        risk = _P * log_p + _CAUTION * np.minimum(log_p - np.log(_EVEN), 0)
-        # Extrapolation promises the most where it knows the least, so large gains count alike.
-        gain = self._log_gain(features, _SATURATION)
-        return np.asarray(gain + risk + self._visited.log_clearance(features))
+        # Extrapolation promises most where runs fail, so gain times probability would be a trap.
+        risk = 0.5 * log_p + 3 * np.minimum(log_p - np.log(_EVEN), 0)
+        return np.asarray(risk + self._log_gain(features) + self._visited.log_clearance(features))
 
     def curiosity(self, x: Floats) -> Floats:
-        """(q,) a rival score for the case that the models are wrong, at most `most_curiosity`.
+        """(q,) a rival score, for regions that the models do not know of.
 
         It seeks empty space, preferably near the front and where some gain is predicted.
         """
         features = self._space.features(x)[0]
-        promise = np.log(0.25 + 0.75 * np.exp(self._log_gain(features, 0.02)) / 0.02)
-        remoteness = 3 * np.maximum(np.sqrt(gap(features, self._near)) - 0.3, 0)
+        promise = np.log(0.25 + 0.75 * np.exp(self._log_gain(features, _PROMISING)) / _PROMISING)
+        distance = np.sqrt(gap(features, self._space.features(self.anchors[-256:])[0]))
+        remoteness = 6 * np.maximum(distance - 0.3, 0)
         emptiness = self._visited.log_emptiness(x)
         return np.asarray(self.most_curiosity + emptiness + promise - remoteness)
+
+    def daring(self, x: Floats) -> Floats:
+        """(q,) a rival score, for long leaps from the front that the models advise against."""
+        features = self._space.features(x)[0]
+        gain = self._log_gain(features, _PROMISING, error=_WRONG)
+        return np.asarray(np.log(_WRONG) + gain + self._visited.log_novelty(features))
 
     def expect(self, x: Floats) -> None:
         """Take the designs `x` (p, d) as running, the likely ones to come out as predicted."""
@@ -65,21 +73,20 @@ class Acquisition:
             if len(surrogate.objectives[0].regressor.x) < len(surrogate.rows) + _EXPECTED:
                 self._surrogate = surrogate.expecting(likely[-_EXPECTED:])
 
-    def _log_gain(self, features: Floats, ceiling: float) -> Floats:
+    def _hoped(self, rng: np.random.Generator) -> Floats:
+        """The predicted objectives of some likely designs, near the front and far from it."""
+        starts = self.anchors[rng.integers(len(self.anchors), size=96)]
+        x = starts + rng.random((len(starts), 1)) * (rng.random(starts.shape) - starts)
+        features = self._space.features(x[self._space.legal(x)])[0]
+        likely = self._surrogate.log_feasible(features) > np.log(0.5)
+        return self._surrogate.medians(features[likely])
+
+    def _log_gain(self, features: Floats, ceiling: float = 1.0, error: float = 0.0) -> Floats:
         """(q,) as a share of the hypervolume, levelling off at `ceiling`."""
         if self._gain is None:
             return np.full(len(features), np.log(ceiling))
         mean, std = np.stack([o.predict(features) for o in self._surrogate.objectives], axis=-1)
-        if _FAR:
-            k = ~self._space.categorical[self._space.features(self.anchors[:1])[1]]
-            mean = (
-                mean
-                + _FAR
-                * gap(features[:, k], self._near[:, k])[:, None]
-                / self._space.dimension
-                * std
-            )
-        return np.asarray(-np.logaddexp(-self._gain.log_share(mean, std), -np.log(ceiling)))
+        return np.asarray(-np.logaddexp(-self._gain.log_share(mean, std, error), -np.log(ceiling)))
 
 
 def _front(surrogate: Surrogate) -> tuple[Ints, Floats]:

@@ -38,15 +38,17 @@ class Visited:
             min(space.dimension * widest, np.log(12 / len(known))) + 4 * (side - widest)
         )
 
+    def log_novelty(self, features: Floats) -> Floats:
+        """(q,) a penalty for lying within half the cube's side of any design."""
+        squares = gap(features, np.vstack([self._finished, self._pending]))
+        return np.asarray(2 * np.log((4 * squares).clip(1e-12, 1)))
+
     def log_clearance(self, features: Floats) -> Floats | float:
         """(q,) a penalty for being nearer to a pending design than to any finished one."""
         if not len(self._pending):
             return 0.0
         ratio = gap(features, self._pending) / (gap(features, self._finished[-256:]) + 1e-12)
-        return np.asarray(_REPULSION * np.log(ratio.clip(1e-12, 1)))
-
-
-_REPULSION = 1.0
+        return np.asarray(np.log(ratio.clip(1e-12, 1)))
 
 
 def gap(a: Floats, b: Floats) -> Floats:

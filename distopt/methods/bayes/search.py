@@ -9,18 +9,14 @@ from distopt.arrays import Floats, Ints
 from distopt.methods.base import Request
 from distopt.methods.bayes.acquisition import Acquisition
 from distopt.methods.bayes.emptiness import Visited
+from distopt.methods.bayes.moves import Moves
 from distopt.models.kernel import squared_distances
 
-_UNIFORM = 40
-_NEAR = 160
-_CHILDREN = 64
-_STEPS = (0.08,)
-_POLLS = (0.03,)
-_PARENTS = 6
-_LEADS = 24
-_PROBES = 128
-_SWAP = 0.0
-_TURN = 3
+_UNIFORM, _NEAR, _CHILDREN, _LEADS, _PROBES = 32, 128, 56, 24, 128  # Numbers of candidates.
+_STEPS = (0.08, 0.05, 0.1, 0.03, 0.05, 0.015)  # One for each round of refinement.
+# A round that adds less than this to the score is the last. Numeric constraints are known so
+# well that they make sharp ridges, which take more rounds to follow.
+_ENOUGH, _ENOUGH_ON_RIDGES = 0.7, 0.005
 _AXES = 32  # The most variables that one climb polls.
 _THOROUGH = 8  # Later designs of one request build on the leads of these, with a short search.
 
@@ -30,50 +26,49 @@ class Search:
 
     def __init__(self, request: Request[Any], score: Acquisition, leads: Floats | None) -> None:
         self._request, self._space, self._rng = request, request.space, request.rng
-        self._score = score
-        self._cells = np.where(self._space.levels > 0, 1 / self._space.levels.clip(1), 0.0)
-        self.leads = np.empty((0, self._space.dimension)) if leads is None else leads
-        self._x, self._scores = self.leads[:0], np.empty(0)
+        self._score, self._moves = score, Moves(request.space, request.rng)
+        self._x, self._scores = request.pending[:0], np.empty(0)
+        self.leads = self._x if leads is None else leads
 
     def expect(self, x: Floats) -> None:
         self._score.expect(x)
 
     def best(self, chosen: Floats) -> Floats:
         """The best new design (1, d) after those `chosen`, or none if no candidate was new."""
-        space, rng, thorough = self._space, self._rng, len(chosen) < _THOROUGH
-        self._x, self._scores = self.leads[:0], np.empty(0)
-        fewer = 1 if thorough else 3
-        uniform = region.sample(space, _UNIFORM // fewer, rng)
-        self._try(np.vstack([uniform, self.leads, self._around(_NEAR // fewer)]))
-        for step in _STEPS if thorough else _STEPS[-1:]:
-            parents = self._x[self._distinct(_PARENTS, step)]
-            picks = (len(parents) * rng.random(_CHILDREN if len(parents) else 0) ** 2).astype(int)
-            self._try(self._mutated(parents[picks], step))
-        for step in _POLLS if thorough else ():
-            self._climb(step)
+        moves, anchors, thorough = self._moves, self._score.anchors, len(chosen) < _THOROUGH
+        self._x, self._scores = self._x[:0], self._scores[:0]
+        if thorough:
+            uniform = region.sample(self._space, _UNIFORM, self._rng)
+            self._try(np.vstack([self.leads, moves.around(anchors, _NEAR), uniform]))
+            self._refine()
+        else:
+            children = moves.children(self.leads, _CHILDREN, _STEPS[0])
+            self._try(np.vstack([self.leads, moves.around(anchors, _NEAR // 3), children]))
         self.leads = self._x[self._distinct(_LEADS, 0.05)]
-        x, scores = self._x, self._scores
-        turn = (self._request.first_id + len(chosen)) % _TURN
-        if turn and scores.max(initial=-np.inf) < self._score.most_curiosity:
-            probes = region.sample(space, _PROBES // fewer, rng)
-            x, scores = np.vstack([x, probes]), np.append(scores, self._score.curiosity(probes))
-        return _best_new(self._request, x, scores, chosen)
+        self._add_rivals(
+            self._request.first_id + len(chosen), _PROBES if thorough else _PROBES // 3
+        )
+        return _best_new(self._request, self._x, self._scores, chosen)
 
-    def _try(self, x: Floats) -> Floats:
-        """Add the designs nearest to `x` (q, d) to the candidates, and give their scores (q,)."""
-        x, legal = region.repair(self._space, x, self._rng)
-        scores = np.where(legal, self._score(x), -np.inf)
-        self._x, self._scores = np.vstack([self._x, x]), np.append(self._scores, scores)
-        return scores
+    def _refine(self) -> None:
+        enough = _ENOUGH_ON_RIDGES if self._request.history.problem.limits else _ENOUGH
+        for step in _STEPS:
+            before = self._scores.max()
+            if before == -np.inf:
+                return
+            self._try(self._moves.children(self._x[self._distinct(6, step)], _CHILDREN, step))
+            self._climb(0.4 * step)
+            if self._scores.max() < before + enough:
+                return
 
     def _climb(self, step: float) -> None:
-        """Poll the best candidates' neighbours along the axes, then search the lines uphill."""
+        """Poll the best candidates' neighbours along the axes, then search two lines uphill."""
         space = self._space
         axes = self._rng.permutation(np.flatnonzero(~space.categorical))[:_AXES]
-        rows = self._distinct(max(3, _AXES // max(len(axes), 4)), 0.1)
-        if not (len(axes) and len(rows)):
+        if not len(axes):
             return
-        starts, moves = self._x[rows], np.diag(np.maximum(step, self._cells))[axes]
+        rows = self._distinct(3 if len(axes) > 3 else 5, 0.1)
+        starts, moves = self._x[rows], np.diag(np.maximum(step, self._moves.cells))[axes]
         polls = starts + np.stack([moves, -moves])[:, :, None, :]
         polled = self._try(polls.reshape(-1, space.dimension)).reshape(polls.shape[:3])
         up, down = (polled - self._scores[rows]).clip(-5).swapaxes(1, 2)  # each (starts, axes)
@@ -84,55 +79,32 @@ class Search:
         lines = np.multiply.outer(2.0 ** np.arange(-3, 2), np.stack([newton, steepest]) @ moves)
         self._try((starts + lines).reshape(-1, space.dimension))
 
-    def _around(self, count: int) -> Floats:
-        """Mutations of the anchors, and mixtures of pairs of them."""
-        rng, space, anchors = self._rng, self._space, self._score.anchors
-        first = anchors[rng.integers(len(anchors), size=count)]
-        others = anchors[rng.integers(len(anchors), size=(3, count))]
-        distance = np.abs(others - first).sum(axis=2)
-        second = others[np.where(distance > 0, distance, np.inf).argmin(axis=0), np.arange(count)]
-        way = np.where(space.periodic, (second - first + 0.5) % 1 - 0.5, second - first)
-        kind = rng.random((count, 1))
-        crossed = rng.random(first.shape) < 0.5
-        along = np.where(space.categorical, crossed, rng.uniform(-0.5, 1, (count, 1)))
-        mixed = first + way * np.where(kind < 0.35, along, crossed * (kind < 0.5))
-        if _SWAP:
-            mixed = np.where(kind > 1 - _SWAP, self._shuffled(first), mixed)
-            kind = np.where(kind > 1 - _SWAP, 0, kind)
-        still = (kind < 0.5) & (rng.random((count, 1)) < 0.6) & way.any(axis=1, keepdims=True)
-        return np.where(still, mixed, self._mutated(mixed, 0.2))
+    def _add_rivals(self, turn: int, count: int) -> None:
+        """Candidates that doubt the models: daring ones in every third turn, else curious ones."""
+        score, best = self._score, self._scores.max()
+        if turn % 3 and best < score.most_curiosity:
+            probes = region.sample(self._space, count, self._rng)
+            self._add(probes, score.curiosity(probes))
+        elif not turn % 3 and best < score.most_daring:
+            leaps = self._moves.leaps(score.anchors, count)
+            leaps, legal = region.repair(self._space, leaps, self._rng)
+            self._add(leaps[legal], score.daring(leaps)[legal])
 
-    def _shuffled(self, x: Floats) -> Floats:
-        """Each point with two variables of one kind swapped, or one copied to the other."""
-        kinds = list(self._space.variables.values())
-        kinds = np.array([kinds.index(kind) for kind in kinds])
-        rows, i = np.arange(len(x)), self._rng.integers(len(kinds), size=len(x))
-        alike = (kinds == kinds[i, None]) & (np.arange(len(kinds)) != i[:, None])
-        j = np.where(alike.any(axis=1), (alike * self._rng.random(x.shape)).argmax(axis=1), i)
-        out = x.copy()
-        out[rows, j] = np.where(self._rng.random(len(x)) < 0.5, x[rows, i], x[rows, j])
-        out[rows, i] = x[rows, j]
-        return out
+    def _try(self, x: Floats) -> Floats:
+        """Add the designs nearest to `x` (q, d) to the candidates, and give their scores (q,)."""
+        x, legal = region.repair(self._space, x, self._rng)
+        scores = np.where(legal, self._score(x), -np.inf)
+        self._add(x, scores)
+        return scores
 
-    def _mutated(self, x: Floats, step: float) -> Floats:
-        """Each point moved in some of its variables, by about `step` or much less."""
-        rng, space = self._rng, self._space
-        count, d = x.shape
-        moved = rng.random(x.shape) < d ** -rng.random((count, 1))
-        moved[np.arange(count), rng.integers(d, size=count)] = True
-        move = step * np.exp(rng.uniform(-2, 1, (count, 1))) * rng.normal(size=x.shape)
-        few = moved.sum(axis=1, keepdims=True)
-        jumps = rng.random(x.shape) * few < 1
-        move = np.where(jumps & (np.abs(move) < self._cells), np.sign(move) * self._cells, move)
-        there = np.where(space.categorical, np.where(jumps, rng.random(x.shape), x), x + move)
-        to_bound = (rng.random(x.shape) * few < 0.1) & ~space.periodic & ~space.categorical
-        return np.where(moved, np.where(to_bound, np.rint(x), there), x)
+    def _add(self, x: Floats, scores: Floats) -> None:
+        self._x, self._scores = np.concatenate([self._x, x]), np.concatenate([self._scores, scores])
 
     def _distinct(self, count: int, radius: float) -> Ints:
         """The rows of up to `count` good candidates that have no better one within `radius`."""
-        top = np.argsort(-self._scores)[: min(96, np.isfinite(self._scores).sum())]
+        top = _ranked(self._scores)[: 40 + 2 * count]
         close = squared_distances(self._x[top], self._x[top]) < radius**2
-        return top[~np.tril(close, -1).any(axis=1)][:count]
+        return top[close.argmax(axis=0) == np.arange(len(top))][:count] if len(top) else top
 
 
 class BlindSearch:
@@ -152,9 +124,13 @@ class BlindSearch:
         return _best_new(request, probes, self._visited.log_emptiness(probes), chosen)
 
 
+def _ranked(scores: Floats) -> Ints:
+    return np.argsort(-scores)[: np.count_nonzero(scores > -np.inf)]
+
+
 def _best_new(request: Request[Any], x: Floats, scores: Floats, chosen: Floats) -> Floats:
-    ranked = x[np.argsort(-scores)[: np.isfinite(scores).sum()]]
-    for top in (ranked[:4], ranked):
+    ranked = _ranked(scores)
+    for top in (x[ranked[:4]], x[ranked]):
         new = top[request.is_new(np.vstack([chosen, top]))[len(chosen) :]]
         if len(new):
             break

@@ -1,0 +1,55 @@
+"""Ways to make candidates from good designs. They give points that are not yet snapped."""
+
+import numpy as np
+
+from distopt.arrays import Floats
+from distopt.space import Space
+
+
+class Moves:
+    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+        self._space, self._rng = space, rng
+        self._bounded = ~(space.periodic | space.categorical)
+        self.cells = np.where(space.levels > 0, 1 / space.levels.clip(1), 0.0)
+
+    def around(self, anchors: Floats, count: int) -> Floats:
+        """(count, d) mutations of the anchors, and blends and crossings of nearby pairs of them."""
+        rng, space = self._rng, self._space
+        first = anchors[rng.integers(len(anchors), size=count)]
+        others = anchors[rng.integers(len(anchors), size=(3, count))]
+        distance = np.abs(others - first).sum(axis=2)
+        second = others[np.where(distance > 0, distance, np.inf).argmin(axis=0), np.arange(count)]
+        way = np.where(space.periodic, (second - first + 0.5) % 1 - 0.5, second - first)
+        kind, crossed = rng.random((count, 1)), rng.random(first.shape) < 0.5
+        blend = np.where(space.categorical, crossed, rng.uniform(-0.5, 1, (count, 1)))
+        mixed = first + way * np.where(kind < 0.35, blend, crossed * (kind < 0.5))
+        pure = (kind < 0.5) & (rng.random((count, 1)) < 0.6) & way.any(axis=1, keepdims=True)
+        return np.where(pure, mixed, self.mutated(mixed, 0.2))
+
+    def children(self, ranked: Floats, count: int, step: float) -> Floats:
+        """(count, d) mutations of the points, of the earlier ones more. None if there are none."""
+        if not len(ranked):
+            return ranked
+        return self.mutated(ranked[(len(ranked) * self._rng.random(count) ** 2).astype(int)], step)
+
+    def mutated(self, x: Floats, step: float) -> Floats:
+        """Each point moved in one to all of its variables, by about `step` or onto a bound."""
+        rng, (count, d) = self._rng, x.shape
+        moved = rng.random(x.shape) < d ** -rng.random((count, 1))
+        moved[np.arange(count), rng.integers(d, size=count)] = True
+        move = step * np.exp(rng.uniform(-2, 1, (count, 1))) * rng.normal(size=x.shape)
+        # About one of the moved variables may change its level, however short the step.
+        jumps, to_bound = rng.random((2, *x.shape)) * moved.sum(axis=1, keepdims=True)
+        move = np.where((jumps < 1) & (np.abs(move) < self.cells), np.sign(move) * self.cells, move)
+        redrawn = np.where(jumps < 1, rng.random(x.shape), x)
+        there = np.where(self._space.categorical, redrawn, x + move)
+        return np.where(moved, np.where((to_bound < 0.1) & self._bounded, np.rint(x), there), x)
+
+    def leaps(self, anchors: Floats, count: int) -> Floats:
+        """(count, d) anchors with one variable drawn afresh or put on either bound."""
+        rng = self._rng
+        x = anchors[rng.integers(len(anchors), size=count)]
+        column, value = rng.integers(x.shape[1], size=count), rng.random(count)
+        to_bound = self._bounded[column] & (rng.random(count) < 0.5)
+        x[np.arange(count), column] = np.where(to_bound, np.rint(value), value)
+        return x

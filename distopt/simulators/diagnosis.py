@@ -24,8 +24,9 @@ _INTERPRETER_GAVE_UP = re.compile(
 _ABSENT = re.compile("No module|No such file|not found")
 _NEVER_WORKS = re.compile(
     r"mpi\w+ (was unable to (find|launch)|has detected an attempt to run as root).*"
-    r"|There are not enough slots available.*|No space left on device|Disk quota exceeded"
+    r"|There are not enough slots available.*"
 )
+_DISK_FULL = re.compile("No space left on device|Disk quota exceeded")
 
 
 def tail(path: Path) -> str:
@@ -52,6 +53,8 @@ def of_exit(code: int, directory: Path) -> Outcome:
         cause = broken[0].strip()[:300].rstrip(".")
         advice = " If that is a file of yours, list it under `files`." * bool(_ABSENT.search(cause))
         return Outcome(Verdict.BROKEN, reason=f"The solver cannot run: {cause}.{advice}")
+    if full := _DISK_FULL.search(errors):  # Perhaps of the design, which fills it each time.
+        return Outcome(Verdict.DIED, reason=full[0])
     # A shell reports its child's signal as 128 more.
     if (number := -code if code < 0 else code - 128) in _FROM_OUTSIDE:
         return Outcome(Verdict.DIED, reason=f"killed by {signal.Signals(number).name}")

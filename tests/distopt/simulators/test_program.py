@@ -136,7 +136,7 @@ def python(code):
         ("kill -KILL $$", "died", "killed by SIGKILL"),
         ("no-such-solver", "broken", "no-such-solver: not found"),
         (python("import absent"), "broken", "No module named 'absent'"),
-        ("cp solve.sh /dev/full", "broken", "No space left on device"),
+        ("cp solve.sh /dev/full", "died", "No space left on device"),
         ("echo null > results.json", "infeasible", "no result"),
         ("""echo '{"infeasible": "buckled"}' > results.json""", "infeasible", "buckled"),
         ("touch results.json", "failed", "left results.json empty"),

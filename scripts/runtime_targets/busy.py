@@ -23,11 +23,13 @@ def show(results):
     rows = [
         [
             *case,
-            f"{found['wall_seconds']:.0f}",
+            f"{found['load']:.1f}",
+            f"{found['utilisation']:.1%}",
             f"{found['busy']:.1%}",
             verdict(found["busy"] >= 0.95),
         ]
         for case, found in results.items()
     ]
-    header = ["problem", "workers", "cost", "trials", "seed", "wall s", "busy", "at least 95%"]
+    header = ["problem", "workers", "cost", "trials", "seed", "load average", "of ready workers"]
+    header += ["busy", "at least 95%"]
     print_table("Workers on Ray, from the first dispatch to the last", header, rows)

@@ -66,6 +66,8 @@ def notes(comparison: "Comparison") -> list[str]:
         lines.append(f"All runs share the {inferred}reference point {point}.")
     else:
         lines.append("No run found a feasible design that beats the reference point.")
+    if problem.noisy:
+        lines.append("Hypervolumes are of the outputs as measured, which noise flatters.")
     budgets = ", ".join(f"{name} {budget:,}" for name, budget in comparison.grid.budgets.items())
     lines.append(
         f"Figures are medians of {seeds}, with quartiles. A run that misses a level within its "
@@ -94,6 +96,8 @@ def gain(comparison: "Comparison", hypervolume: float) -> str:
 def _estimate(comparison: "Comparison", cell: Cell) -> str:
     budget, fewest = comparison.grid.budgets[cell.method], comparison.grid.workers[0]
     ahead = comparison.prospect(cell, budget)
+    if ahead["hypervolume_high"] <= comparison.yardstick.floor * (1 + 1e-9):
+        return f"Estimate: {counted(budget, 'more trial')} would add nothing to the hypervolume."
     low, median, high = (gain(comparison, ahead[f"hypervolume{e}"]) for e in ("_low", "", "_high"))
     against = ""
     if fewest < cell.workers:

@@ -63,3 +63,12 @@ def test_a_pilot_keeps_its_own_inferred_reference():
 def test_a_pilot_with_too_little_is_refused():
     with pytest.raises(do.InputError, match="run the study further"):
         sweep(study(3), **QUIET)
+
+
+def test_a_pilot_that_has_tried_everything_has_nothing_to_gain():
+    problem = do.Problem({"n": do.Integer(0, 7)}, {"f": "min", "g": "max"})
+    optimizer = do.Optimizer(problem)
+    for n in range(8):
+        optimizer.add({"n": n}, {"f": n, "g": n})
+    plan = sweep(optimizer.result(), sim_times=1, workers=1, seeds=1, **QUIET)
+    assert plan.recommendation == "Estimate: 20 more trials would add nothing to the hypervolume."

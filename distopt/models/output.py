@@ -1,15 +1,19 @@
 """The model of one objective or constraint: a regressor on the scales that suit it best."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from distopt.arrays import Floats
+from distopt.models import symmetry, views
 from distopt.models.regressor import Regressor
-from distopt.models.warp import Warp, logarithms, plausible_warps
+from distopt.models.views import logarithms
+from distopt.models.warp import Warp, plausible_warps
+from distopt.space import Space
 
+_FEW = 5  # Fewer distinct values than this cannot tell scales apart.
 _WARP_COST = 4.0  # The log likelihood that a warp must gain over none.
 
 
@@ -24,34 +28,44 @@ class Output:
     @classmethod
     def fit(
         cls,
+        space: Space,
         x: Floats,
-        owners: Sequence[int],
-        spans: Floats,
         y: Floats,
         zero: float,
         start: Floats | None,
+        symmetric: bool,
         *,
         noisy: bool,
         steps: int,
     ) -> Self:
         """As `Regressor.fit`. `zero` is the `y` at which the physical quantity vanishes."""
-        warps = plausible_warps(y, zero)
+        warps, owners, spans = plausible_warps(y, zero), views.owners(space), views.spans(space)
+        mirror = symmetry.mirror(space) if symmetric else None
 
-        def on_scale(spans: Floats) -> tuple[float, Self]:
+        def fitted(warp: Warp, spans: Floats, start: Floats | None, steps: int) -> Self:
             inputs = logarithms(x, spans)
-            model = Regressor.fit(inputs, y, owners, start=start, noisy=noisy, steps=0)
-            cost, warp = _best_warp(model, y, warps)
-            for _ in range(2):
-                model = Regressor.fit(
-                    inputs, warp(y), owners, start=model.parameters, noisy=noisy, steps=steps
-                )
-                fitted, (cost, warp) = warp, _best_warp(model, y, warps)
-                if warp == fitted:
-                    break
-            return cost, cls(model, fitted, spans)
+            model = Regressor.fit(
+                inputs, warp(y), owners, start=start, noisy=noisy, steps=steps, mirror=mirror
+            )
+            return cls(model, warp, spans)
 
-        scales = [0 * spans, spans] if spans.any() and len(warps) > 1 else [0 * spans]
-        return min(map(on_scale, scales), key=lambda found: found[0])[1]
+        def tuned(output: Self) -> Self:
+            """Choosing the warp and fitting the kernel, in turn."""
+            for turn in range(2):
+                warp = min(warps, key=partial(output._cost, y))
+                if not turn or warp != output.warp:
+                    output = fitted(warp, output.spans, output.regressor.parameters, steps)
+            return output
+
+        if len(np.unique(y)) < _FEW:
+            return fitted(Warp(), 0 * spans, start, steps)
+        scales = [0 * spans, spans] if spans.any() else [spans]
+        outputs = [tuned(fitted(Warp(), scale, start, 0)) for scale in scales]
+        return min(outputs, key=lambda output: output._cost(y))
+
+    @property
+    def mirrored(self) -> bool:
+        return self.regressor.kernel.mirror is not None
 
     def condition(self, x: Floats, y: Floats) -> Self:
         """The model that also knows `y` (q,). A surprise widens its uncertainty everywhere."""
@@ -88,10 +102,8 @@ class Output:
         median = self.warp.inverse(mean)
         return median, median - self.warp.inverse(mean - std)
 
-
-def _best_warp(model: Regressor, y: Floats, warps: Sequence[Warp]) -> tuple[float, Warp]:
-    """The misfit of the warp under which `y` is likeliest with the kernel of `model`, and it."""
-    if len(warps) == 1:
-        return 0.0, warps[0]
-    costs = [model.misfit(w(y)) - w.log_slope(y).sum() + _WARP_COST * bool(w.unit) for w in warps]
-    return float(min(costs)), warps[int(np.argmin(costs))]
+    def _cost(self, y: Floats, warp: Warp | None = None) -> float:
+        """The negative log evidence for the observations `y`, under its own warp or another."""
+        warp = warp or self.warp
+        misfit = self.regressor.misfit(warp(y)) - warp.log_slope(y).sum()
+        return float(misfit + _WARP_COST * bool(warp.unit))

@@ -44,16 +44,18 @@ class Regressor:
         cls,
         x: Floats,
         y: Floats,
-        owners: Sequence[int] | None = None,
+        owners: Sequence[int] | Ints | None = None,
         *,
         start: Floats | None = None,
         noisy: bool = False,
         steps: int = 25,
+        mirror: Ints | None = None,
     ) -> Self:
         """The most probable model of the finite outputs `y` (n,) at `x` (n, f), for any n.
 
         Columns with the same entry in `owners` share a length scale, as `Space.features` wants.
         `start` is the `parameters` of an earlier fit. `noisy` says that noise is to be expected.
+        `mirror` is as in `Kernel`.
         """
         from scipy.optimize import minimize
 
@@ -66,13 +68,13 @@ class Regressor:
             parameters = minimize(
                 negative_log_posterior,
                 parameters,
-                args=(x, target, groups, noisy),
+                args=(x, target, groups, noisy, mirror),
                 jac=True,
                 method="L-BFGS-B",
                 bounds=np.log([_LENGTHS] * (len(parameters) - 2) + [_TREND, _NUGGET]),
                 options={"maxfun": steps, "ftol": 1e-4, "gtol": 0.05},
             ).x
-        model = cls.prior(*_unpack(parameters, groups), centre, spread).condition(x, y)
+        model = cls.prior(*_unpack(parameters, groups, mirror), centre, spread).condition(x, y)
         size = float(np.sqrt(np.mean(model.white**2))) if informative else 1.0
         return replace(model, scale=spread * size, white=model.white / size, parameters=parameters)
 
@@ -134,16 +136,18 @@ class Regressor:
 
 
 def negative_log_posterior(
-    parameters: Floats, x: Floats, y: Floats, groups: Ints, noisy: bool
+    parameters: Floats, x: Floats, y: Floats, groups: Ints, noisy: bool, mirror: Ints | None
 ) -> tuple[float, Floats]:
     """Its value, up to a constant and with the best scale for these parameters, and gradient."""
-    kernel, nugget = _unpack(parameters, groups)
+    kernel, nugget = _unpack(parameters, groups, mirror)
     whitener = inverse_factor(kernel(x, x), nugget)
     white = whitener @ y
     weights, variance = white @ whitener, white @ white / len(y)
     value = len(y) / 2 * np.log(variance) - np.log(whitener.diagonal()).sum()
     by_entry = (whitener.T @ whitener - np.outer(weights / variance, weights)) / 2
     by_length, by_trend = kernel.parameter_slopes(x, by_entry)
+    if mirror is not None:
+        by_length = (by_length + by_length[mirror]) / 2
     slopes = np.append(np.bincount(groups, by_length), [by_trend, nugget * by_entry.trace()])
     offset = parameters - _usual(len(parameters) - 2, noisy)
     doubt = np.array([3.0, 2.0 if noisy else 6.0])
@@ -163,7 +167,7 @@ def inverse_factor(matrix: Floats, nugget: float | Floats) -> Floats:
 
 
 def grown(whitener: Floats, side: Floats, corner: Floats, nugget: Floats) -> tuple[Floats, Floats]:
-    """The `inverse_factor` of a matrix that gains `side` (n, q) and `corner` (q, q); `side` white."""
+    """The `inverse_factor` once a matrix gains `side` (n, q) and `corner`, and `side` whitened."""
     n, cross = len(whitener), whitener @ side
     larger = np.zeros((n + len(corner), n + len(corner)))
     larger[:n, :n], larger[n:, n:] = whitener, inverse_factor(corner - cross.T @ cross, nugget)
@@ -183,9 +187,11 @@ def _usual(variables: int, noisy: bool) -> Floats:
     return np.log([0.4 * np.sqrt(variables)] * variables + [0.1, 1e-2 if noisy else 1e-7])
 
 
-def _unpack(parameters: Floats, groups: Ints) -> tuple[Kernel, float]:
-    values = np.exp(parameters)
-    return Kernel(values[groups], float(values[-2])), float(values[-1])
+def _unpack(parameters: Floats, groups: Ints, mirror: Ints | None) -> tuple[Kernel, float]:
+    logs = parameters[groups]
+    lengths = np.exp(logs if mirror is None else (logs + logs[mirror]) / 2)
+    trend, nugget = np.exp(parameters[-2:]).tolist()
+    return Kernel(lengths, trend, mirror), nugget
 
 
 def _standardisation(y: Floats) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from scipy.special import ndtr
 from distopt.arrays import Bools, Floats, Ints
 from distopt.models.kernel import squared_distances
 from distopt.models.sites import ROOT_TAU, label_probability, matched_sites
-from distopt.models.warp import logarithms, spans
+from distopt.models.views import logarithms, owners, spans
 from distopt.space import Space
 
 _SIZES = (1, 2, 4, 6)  # Walls to a room.
@@ -37,8 +37,7 @@ class Terms:
 
     @classmethod
     def of(cls, space: Space) -> Self:
-        owners = space.features(np.zeros((1, space.dimension)))[1]
-        return cls(~space.categorical[owners], spans(space))
+        return cls(~space.categorical[owners(space)], spans(space))
 
     def __call__(self, x: Floats) -> Floats:
         """(q, t) for features (q, f)."""

@@ -14,7 +14,7 @@ from distopt.history import History
 from distopt.models.active import active_rows
 from distopt.models.failure import Failure
 from distopt.models.output import Output
-from distopt.models.warp import spans
+from distopt.models.symmetry import symmetric
 
 ACTIVE = 240  # The most rows that one model is fitted to.
 _SLACK = 48  # How many more it may be conditioned on before its rows are chosen again.
@@ -69,12 +69,12 @@ class Surrogate:
             return active_rows(problem.space, history.x, rows, front, size, rng)
 
         rows = chosen(worked, active)
-        x, owners = problem.space.features(history.x[rows])
+        x = problem.space.features(history.x[rows])[0]
         zeros = [0.0] * len(problem.objectives) + [limit.excess(0.0) for limit in problem.limits]
         starts = warm.get("outputs", [None] * len(zeros))
         steps = tune * _STEPS * (1 if warm else 3)
-        fit = partial(Output.fit, x, owners, spans(problem.space), noisy=problem.noisy, steps=steps)
-        outputs = tuple(map(fit, _values(history, rows), zeros, starts))
+        fit = partial(Output.fit, problem.space, x, noisy=problem.noisy, steps=steps)
+        outputs = tuple(map(fit, _values(history, rows), zeros, starts, symmetric(history)))
         failure = None
         if len(failed):
             failed = chosen(failed, max(active // 2, active - len(worked)))

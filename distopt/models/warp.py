@@ -1,12 +1,10 @@
-"""Log scales for outputs and inputs, on which heavy tails and power laws look simple."""
+"""Increasing maps under which a heavy-tailed output looks Gaussian."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from distopt.arrays import Floats
-from distopt.space import Space
-from distopt.variables import Real
 
 _KNEE = 0.2  # Below this ratio the logarithm goes on as a straight line, so any value has an image.
 _SHIFTS = (2.0, 0.5, 0.1)
@@ -41,7 +39,7 @@ class Warp:
 
 def plausible_warps(y: Floats, zero: float = 0.0) -> list[Warp]:
     """The warps worth trying on `y` (n,), whose physical quantity vanishes at `y == zero`."""
-    if len(np.unique(y)) < 5:
+    if not len(y):
         return [Warp()]
     low, upper, high = np.quantile(y, [0, 0.75, 1]).tolist()
     warps = [Warp()]
@@ -52,26 +50,3 @@ def plausible_warps(y: Floats, zero: float = 0.0) -> list[Warp]:
     if 0.003 * abs(np.median(y) - zero) < abs(nearest - zero) < 10 * (high - low):
         warps.append(Warp(zero, nearest - zero))
     return warps
-
-
-def spans(space: Space) -> Floats:
-    """(f,) for each of `Space.features`, how many times its least value its range is.
-
-    It is 0 where a logarithm would be undefined, taken already, or as good as a straight line.
-    """
-    found = np.zeros(space.dimension)
-    for i, variable in enumerate(space.variables.values()):
-        if isinstance(variable, Real) and not (variable.log or variable.periodic):
-            step = variable.step or 0.0
-            if step / 2 < variable.low < variable.high / 1.5:
-                found[i] = (variable.high - variable.low + step) / (variable.low - step / 2)
-    return found[space.features(np.zeros((1, space.dimension)))[1]]
-
-
-def logarithms(features: Floats, spans: Floats) -> Floats:
-    """(q, f) with each column that has a span on a log scale, where power laws are linear."""
-    if not spans.any():
-        return features
-    features, some = features.copy(), spans > 0
-    features[:, some] = np.log1p(features[:, some].clip(0) * spans[some]) / np.log1p(spans[some])
-    return features

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from distopt.arrays import Floats
 from distopt.errors import whole_number
 from distopt.history import History
 from distopt.methods.base import EXHAUSTED, Method, Proposal, Request, State
@@ -12,6 +13,7 @@ from distopt.methods.bayes.acquisition import Acquisition
 from distopt.methods.bayes.emptiness import Visited
 from distopt.methods.bayes.search import BlindSearch, Search
 from distopt.methods.sobol import space_filling
+from distopt.models import symmetry
 from distopt.models.surrogate import ACTIVE, Surrogate
 
 _GROWTH = 0.2  # Hyperparameters are fitted again once the history has grown by this share,
@@ -45,6 +47,9 @@ class Bayes(Method[Surrogate]):
         x = request.pending[:0]
         if missing > 0:
             x = space_filling(request, min(missing, request.count))
+        elif history.worked.any() and not state.get("reversed"):
+            x = _reversed_design(request)
+            state = {**state, "reversed": bool(len(x))}
         visited, running = Visited(history), np.vstack([request.pending, x])
         search: Search | BlindSearch = BlindSearch(request, visited)
         if len(x) < request.count and history.worked.any():
@@ -57,7 +62,9 @@ class Bayes(Method[Surrogate]):
             if not len(running):
                 return Proposal(x, state, stop=EXHAUSTED)
             x = np.vstack([x, running])
-        return Proposal(x, {"leads": search.leads} if isinstance(search, Search) else state)
+        return Proposal(
+            x, {**state, "leads": search.leads} if isinstance(search, Search) else state
+        )
 
     def _surrogate(self, request: Request[Surrogate]) -> Surrogate:
         """The latest fit, brought up to date with the results that it has not seen."""
@@ -70,3 +77,13 @@ class Bayes(Method[Surrogate]):
         current: Surrogate = surrogate.updated(history, rng, self.active)
         request.scratch["surrogate"] = fit, current
         return current
+
+
+def _reversed_design(request: Request[Surrogate]) -> Floats:
+    """The one design (1, d) that tests the outputs for symmetry, or none if there is no such."""
+    history, space = request.history[:_MOST_UNFITTED], request.space
+    x = history.x[history.worked & (not history.problem.noisy)]
+    x = x[symmetry.telling(space, x)][:, symmetry.reversal(space)]
+    if len(x):
+        x = x[(np.abs(space.snap(x) - x) < 1e-9).all(axis=1) & space.legal(x) & request.is_new(x)]
+    return x[:1]

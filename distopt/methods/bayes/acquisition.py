@@ -7,6 +7,7 @@ from distopt.arrays import Floats, Ints
 from distopt.methods.bayes.emptiness import Visited, gap
 from distopt.methods.bayes.gain import Frame, Gain
 from distopt.models.surrogate import Surrogate
+from distopt.models.symmetry import reversal
 
 _EVEN = 0.6  # The risk is mild above this probability of being feasible, and steep below it.
 _LIKELY = 0.3  # A pending design with this probability of being feasible is counted on.
@@ -28,6 +29,8 @@ class Acquisition:
         self._surrogate, self._space, self._visited = surrogate, history.problem.space, visited
         rows, values = _front(surrogate)
         self.anchors = history.x[rows if len(rows) else _least_violated(surrogate)]
+        if all(output.mirrored for output in surrogate.objectives):
+            self.anchors = np.vstack([self.anchors, self.anchors[:, reversal(self._space)]])
         self._gain = None
         if len(rows):
             given, seen = history.given_reference, history.y[surrogate.rows]

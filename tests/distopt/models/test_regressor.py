@@ -45,10 +45,10 @@ def test_gradients_agree_with_finite_differences():
             np.testing.assert_allclose(slope, numeric, atol=2e-4)
 
 
-@pytest.mark.parametrize("noisy", [False, True])
-def test_the_posterior_gradient_agrees_with_finite_differences(noisy):
-    arguments = (*data(25), np.array([0, 1, 1]), noisy)
-    parameters = np.log([0.4, 0.9, 0.3, 1e-3])
+@pytest.mark.parametrize(("noisy", "mirror"), [(False, None), (True, np.array([2, 1, 0]))])
+def test_the_posterior_gradient_agrees_with_finite_differences(noisy, mirror):
+    arguments = (*data(25), np.array([0, 1, 2]), noisy, mirror)
+    parameters = np.log([0.4, 0.9, 0.6, 0.3, 1e-3])
     numeric = approx_fprime(parameters, lambda p: negative_log_posterior(p, *arguments)[0], 1e-6)
     np.testing.assert_allclose(
         negative_log_posterior(parameters, *arguments)[1], numeric, atol=1e-3

@@ -18,8 +18,8 @@ from unittest import mock
 os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
 
 import ray
-from ray import _raylet
 from ray._private import node, ray_constants, worker
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from distopt.errors import DistoptError, InputError
 from distopt.simulators.process import Family
@@ -176,7 +176,7 @@ def _check_same_cluster(address: str | None) -> None:
 
 
 def _forget_token() -> None:
-    _raylet.AuthenticationTokenLoader.instance().reset_cache()
+    AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager

@@ -131,7 +131,8 @@ class Dependencies:
             if isinstance(operand, str):
                 self._mentioned.add(operand)
             if step.opname == "IMPORT_NAME":
-                self._imported(step.argval, *(s.argval for _, s in steps[i - 2 : i]), function)
+                level, taken = (earlier.argval for _, earlier in steps[i - 2 : i])
+                self._imported(step.argval, level, taken, function)
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
         self._note(f"{title}()", " ".join([*program, str(len(defaults))]))
         for i, default in enumerate(defaults, 1):

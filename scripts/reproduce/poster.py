@@ -9,7 +9,9 @@ LEVELS = (0.80, 0.85, 0.90, 0.95)
 BUDGETS = {"bnh": 150, "srn": 200, "osy": 750, "cex": 300, "fff": 300, "cir": 300}
 GENETIC_BUDGET = 10_000
 METHODS = ("adaptive-1", "adaptive-5", "nsga2", "bayes", "pymoo", "adasamp")
-# adasamp takes seconds for a proposal, so it gets this share of the seeds.
+# adasamp takes seconds for a proposal, so it gets this share of the seeds, and only enough
+# evaluations to tell whether `adaptive` needs a fifth more.
+ADASAMP_BUDGETS = {"bnh": 35, "srn": 50, "cir": 100}
 ADASAMP_SEEDS = {"bnh": 0.3, "srn": 0.2, "cir": 0.1}
 PUBLISHED = {
     "bnh": ("16 ± 3", "19 ± 3", "25 ± 5", "38 ± 5"),
@@ -24,6 +26,8 @@ PUBLISHED = {
 def budget(problem, method, quick):
     if quick:
         return do.problems.get(problem).initial_size + (2 if method == "adasamp" else 10)
+    if method == "adasamp":
+        return ADASAMP_BUDGETS.get(problem)
     return GENETIC_BUDGET if method in ("nsga2", "pymoo") else BUDGETS[problem]
 
 
@@ -62,26 +66,19 @@ def print_evaluations(runs):
 
 
 def print_against_adasamp(runs):
+    def outcome(run):
+        count, _, share = run["steps"][-1]
+        return str(count) if share >= LEVELS[-1] else f"{share:.2f} at {count}"
+
     rows = []
     for problem in ADASAMP_SEEDS:
         theirs = runs[problem, "adasamp"]
         ours = runs[problem, "adaptive-1"][: len(theirs)]
         if theirs and len(ours) == len(theirs):
-            counts = [[reached(run, LEVELS[-1])[0] for run in side] for side in (ours, theirs)]
-            shown = [", ".join("miss" if n == np.inf else str(n) for n in c) for c in counts]
-            means = np.mean(counts, axis=1)
-            ratio = f"{means[0] / means[1]:.2f}" if np.isfinite(means).all() else "-"
+            shown = [", ".join(map(outcome, side)) for side in (ours, theirs)]
             ms = [1e3 * per_proposal(side, problem) for side in (ours, theirs)]
-            rows.append([problem, *shown, ratio, *(f"{t:.0f}" for t in (*ms, ms[1] / ms[0]))])
-    header = [
-        "problem",
-        "adaptive",
-        "adasamp",
-        "ratio",
-        "adaptive ms",
-        "adasamp ms",
-        "times faster",
-    ]
+            rows.append([problem, *shown, *(f"{t:.0f}" for t in (*ms, ms[1] / ms[0]))])
+    header = ["problem", "adaptive", "adasamp", "adaptive ms", "adasamp ms", "times faster"]
     jobs.print_table("Evaluations to 95%, seed by seed, against adasamp-pareto", header, rows)
 
 

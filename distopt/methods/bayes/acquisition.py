@@ -31,6 +31,8 @@ class Acquisition:
         self.anchors = history.x[rows if len(rows) else _least_violated(surrogate)]
         if all(output.mirrored for output in surrogate.objectives):
             self.anchors = np.vstack([self.anchors, self.anchors[:, reversal(self._space)]])
+        # A failure tells less about where the boundary lies the more variables there are.
+        self._caution = np.clip(self._space.dimension / 4, 0.5, 1.2)
         self._gain = None
         if len(rows):
             given, seen = history.given_reference, history.y[surrogate.rows]
@@ -44,7 +46,7 @@ class Acquisition:
         features = self._space.features(x)[0]
         log_p = self._surrogate.log_feasible(features)
         # Extrapolation promises most where runs fail, so gain times probability would be a trap.
-        risk = 0.5 * log_p + 3 * np.minimum(log_p - np.log(_EVEN), 0)
+        risk = self._caution * log_p + 3 * np.minimum(log_p - np.log(_EVEN), 0)
         return np.asarray(risk + self._log_gain(features) + self._visited.log_clearance(features))
 
     def curiosity(self, x: Floats) -> Floats:

@@ -45,13 +45,13 @@ class Classifier:
         sites: Floats | None = None,
         chance: float = 0.01,
         steps: int = 6,
-    ) -> Self:
+    ) -> "Classifier":
         """Learn from `x` (n, f), going on from an earlier fit's parameters, sites and chance."""
         groups = np.asarray(owners)
         parameters = _usual(groups.max() + 1) if start is None else np.asarray(start)
         sites = np.zeros((2, len(x))) if sites is None else sites
 
-        def settled(parameters: Floats, sites: Floats, chance: float, sweeps: int) -> Self:
+        def settled(parameters: Floats, sites: Floats, chance: float, sweeps: int) -> Classifier:
             kernel = Kernel(np.exp(parameters)[groups])
             whitener = inverse_factor(kernel(x, x), _variances(sites))
             return cls(kernel, parameters, x, worked, sites, chance, whitener)._settled(sweeps)
@@ -121,8 +121,8 @@ class Classifier:
         weights = self._white @ self.whitener
         by_entry = (np.outer(weights, weights) - self.whitener.T @ self.whitener) / 2
         slopes = np.bincount(groups, self.kernel.parameter_slopes(self.x, by_entry)[0])
-        slopes -= length_prior(self.parameters - _usual(len(slopes)), own=0.5, shared=0.7)
-        return np.asarray(self.parameters + 0.3 * np.tanh(slopes / 2))
+        pull = length_prior(self.parameters - _usual(len(slopes)), own=0.5, shared=0.7)
+        return np.asarray(self.parameters + 0.3 * np.tanh((slopes - pull) / 2))
 
 
 def _sites(mean: Floats, variance: Floats, worked: Bools, chance: Floats) -> tuple[Floats, float]:

@@ -40,7 +40,7 @@ def log_improvement(z: Floats) -> Floats:
     near = np.minimum(np.abs(z), 1e4) * np.sqrt(0.5)
     log_tail = np.log(1 / np.sqrt(2 * np.pi) - np.sqrt(0.5) * near * erfcx(near)) - z * z / 2
     ahead = np.log(np.maximum(z, 0) + np.exp(np.maximum(log_tail, -100)))
-    return np.where(z > 0, ahead, log_tail)
+    return np.asarray(np.where(z > 0, ahead, log_tail))
 
 
 def _standardised(ends: Floats, mean: Floats, std: Floats) -> Floats:

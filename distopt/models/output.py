@@ -37,19 +37,19 @@ class Output:
         *,
         noisy: bool,
         steps: int,
-    ) -> Self:
+    ) -> "Output":
         """As `Regressor.fit`. `zero` is the `y` at which the physical quantity vanishes."""
         warps, owners, spans = plausible_warps(y, zero), views.owners(space), views.spans(space)
         mirror = symmetry.mirror(space) if symmetric else None
 
-        def fitted(warp: Warp, spans: Floats, start: Floats | None, steps: int) -> Self:
+        def fitted(warp: Warp, spans: Floats, start: Floats | None, steps: int) -> Output:
             inputs = logarithms(x, spans)
             model = Regressor.fit(
                 inputs, warp(y), owners, start=start, noisy=noisy, steps=steps, mirror=mirror
             )
             return cls(model, warp, spans)
 
-        def tuned(output: Self) -> Self:
+        def tuned(output: Output) -> Output:
             """Choosing the warp and fitting the kernel, in turn."""
             for turn in range(2):
                 warp = min(warps, key=partial(output._cost, y))

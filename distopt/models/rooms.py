@@ -47,7 +47,7 @@ class Terms:
     @cached_property
     def variances(self) -> Floats:
         """(t,) of the weights, before any data."""
-        counts = [1, len(self.curved), self.curved.sum(), np.count_nonzero(self.spans)]
+        counts = np.array([1, len(self.curved), self.curved.sum(), np.count_nonzero(self.spans)])
         return np.repeat([len(self.curved) / 3, 1.0, _CURVATURE, 1.0], counts)
 
 

@@ -62,9 +62,9 @@ class Bayes(Method[Surrogate]):
             if not len(running):
                 return Proposal(x, state, stop=EXHAUSTED)
             x = np.vstack([x, running])
-        return Proposal(
-            x, {**state, "leads": search.leads} if isinstance(search, Search) else state
-        )
+        if isinstance(search, Search):
+            state = {**state, "leads": search.leads}
+        return Proposal(x, state)
 
     def _surrogate(self, request: Request[Surrogate]) -> Surrogate:
         """The latest fit, brought up to date with the results that it has not seen."""

@@ -102,8 +102,8 @@ def _front(surrogate: Surrogate) -> tuple[Ints, Floats]:
         return rows, history.y[rows]
     features = history.problem.space.features(history.x[surrogate.rows])[0]
     met = history.feasible[surrogate.rows]
-    if noisy:
-        met = np.all([met | True, *(c.margin(features) > 0 for c in surrogate.constraints)], axis=0)
+    if noisy and surrogate.constraints:
+        met = np.all([output.margin(features) > 0 for output in surrogate.constraints], axis=0)
     estimates = surrogate.medians(features[met])
     best = pareto.nondominated(estimates)
     if noisy:

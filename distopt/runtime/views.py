@@ -25,11 +25,13 @@ def focus(comparison: Comparison) -> tuple[int, str]:
 
 
 def with_range(median: str, low: str, high: str) -> str:
-    """Like "15 min (12 to 17)": the quartiles repeat no unit, and no figure."""
+    """Like "15 min (12 to 17)": with units only where they differ."""
     if low == high and median.endswith(low):
         return median
     unit = median[median.rfind(" ") :] if " " in median else ""
-    return f"{median} ({low.removesuffix(unit)} to {high.removesuffix(unit)})"
+    if low.endswith(unit) and high.endswith(unit):
+        low, high = low.removesuffix(unit), high.removesuffix(unit)
+    return f"{median} ({low} to {high})"
 
 
 def schedule(batch: int | None) -> str:

@@ -9,6 +9,7 @@ import distopt as do
 from distopt.runtime import Effort, break_even
 from distopt.runtime.breakeven import brief
 from distopt.runtime.courses import quartiles
+from distopt.runtime.views import with_range
 from runtime_targets.studies import SIX, verdict
 
 POPULATION = 50
@@ -40,7 +41,7 @@ def compare(ours, theirs, problem, level):
     words = str(answer).removeprefix("above ")
     if answer.verdict == "above" and (both := a.keys() & b.keys()):
         low, _, high = quartiles([break_even(a[seed], b[seed]).threshold for seed in both])
-        words += " ({} to {})".format(*(brief(t) if t < math.inf else "?" for t in (low, high)))
+        words = with_range(words, *(brief(t) if t < math.inf else "?" for t in (low, high)))
     return answer, words
 
 

@@ -86,10 +86,10 @@ class Output:
         """The median (q,), and how far below it one standard deviation lies."""
         return self._unwarped(*self.regressor.predict(logarithms(x, self.spans)))
 
-    def margin(self, x: Floats) -> Floats:
-        """(q,) by how many standard deviations the output is below 0."""
+    def margin(self, x: Floats, level: float = 0.0) -> Floats:
+        """(q,) by how many standard deviations the output is below `level`."""
         mean, std = self.regressor.predict(logarithms(x, self.spans))
-        return np.asarray((self.warp(np.zeros(1)) - mean) / std)
+        return np.asarray((self.warp(np.full(1, level)) - mean) / std)
 
     def leave_one_out(self, y: Floats) -> tuple[Floats, Floats]:
         """As `predict`, noise included, for each of the observations `y` from all the others."""

@@ -138,13 +138,14 @@ class Surrogate:
         """With the uncertainty gone that runs at these `Space.features` will remove."""
         return replace(self, objectives=tuple(o.expecting(features) for o in self.objectives))
 
-    def log_feasible(self, features: Floats) -> Floats:
-        """(q,) the log probability of being feasible unless struck by chance."""
+    def log_feasible(self, features: Floats, slack: Floats | float = 0.0) -> Floats:
+        """(q,) the log probability of being feasible but for chance, given a `slack`."""
         total = np.zeros(len(features))
         if self.failure:
             total += np.log(self.failure.sound(features) + 1e-300)
-        for constraint in self.constraints if len(self.rows) else ():
-            total += log_ndtr(constraint.margin(features))
+        levels = np.broadcast_to(slack, len(self.constraints))
+        for constraint, level in zip(self.constraints, levels, strict=True):
+            total += log_ndtr(constraint.margin(features, level)) if len(self.rows) else 0.0
         return total
 
     def _predict(self, x: Floats) -> tuple[Floats, ...]:

@@ -14,6 +14,7 @@ _LIKELY = 0.3  # A pending design with this probability of being feasible is cou
 _EXPECTED = 32  # The most pending designs that the regressors are conditioned on.
 _PROMISING = 0.02  # Where the models are doubted, all gains above this share count alike.
 _CURIOSITY = 0.12
+_RELAXED = 0.8
 _WRONG = 0.1  # The probability that the models misjudge a leap, and their error if so.
 
 
@@ -28,23 +29,27 @@ class Acquisition:
         history = surrogate.history
         self._surrogate, self._space, self._visited = surrogate, history.problem.space, visited
         rows, values = _front(surrogate)
-        self.anchors = history.x[rows if len(rows) else _least_violated(surrogate)]
+        nearest = rows if len(rows) else _least_violated(surrogate)
+        self.anchors = history.x[nearest]
+        # With nothing feasible, aim at less violation: the limits may seem out of all reach.
+        self._slack = 0.0 if len(rows) else _RELAXED * history.c[nearest[0]].clip(0)
         if all(output.mirrored for output in surrogate.objectives):
             self.anchors = np.vstack([self.anchors, self.anchors[:, reversal(self._space)]])
         # A failure tells less about where the boundary lies the more variables there are.
         self._caution = np.clip(self._space.dimension / 4, 0.5, 1.2)
-        self._gain = None
+        # Until a design is feasible, the least violation is worth more than any rival.
+        self._gain, self.most_curiosity, self.most_daring = None, -np.inf, -np.inf
         if len(rows):
             given, seen = history.given_reference, history.y[surrogate.rows]
             hoped = self._hoped(rng) if np.isnan(given).any() else values[:0]
             self._gain = Gain(values, Frame.around(values, hoped, given, seen), rng)
-        self.most_curiosity = float(np.log(_CURIOSITY * _doubt(surrogate)))
-        self.most_daring = float(np.log(_WRONG * _PROMISING))
+            self.most_curiosity = float(np.log(_CURIOSITY * _doubt(surrogate)))
+            self.most_daring = float(np.log(_WRONG * _PROMISING))
 
     def __call__(self, x: Floats) -> Floats:
         """(q,) for the snapped points `x` (q, d)."""
         features = self._space.features(x)[0]
-        log_p = self._surrogate.log_feasible(features)
+        log_p = self._surrogate.log_feasible(features, self._slack)
         # Extrapolation promises most where runs fail, so gain times probability would be a trap.
         risk = self._caution * log_p + 3 * np.minimum(log_p - np.log(_EVEN), 0)
         return np.asarray(risk + self._log_gain(features) + self._visited.log_clearance(features))

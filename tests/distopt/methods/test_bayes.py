@@ -2,9 +2,11 @@ from collections import deque
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 import distopt as do
-from distopt import problems
+from distopt import pareto, problems
+from distopt.history import History
 from distopt.methods.bayes import Bayes
 
 SQUARE = {"a": do.Real(0, 1), "b": do.Real(0, 1)}
@@ -35,9 +37,96 @@ def started(benchmark, seed, problem=None):
 
 
 def share(optimizer, benchmark):
-    reference = np.array(list(benchmark.problem.reference.values()))
-    volume = do.pareto.hypervolume(optimizer.history.feasible_y, reference)
-    return volume / benchmark.best_hypervolume
+    reference = History.of(benchmark.problem, []).reference
+    return pareto.hypervolume(optimizer.history.feasible_y, reference) / benchmark.best_hypervolume
+
+
+@pytest.mark.parametrize(
+    ("name", "budget", "in_flight", "least"),
+    [
+        ("bnh", 13, 1, 0.95),
+        ("srn", 31, 1, 0.95),
+        ("srn", 45, 8, 0.95),
+        ("cir", 70, 1, 0.85),  # One island alone gives 0.67.
+        ("osy", 100, 1, 0.8),
+        ("panel", 110, 1, 0.8),
+    ],
+)
+def test_seeded_hypervolume_thresholds(name, budget, in_flight, least):
+    benchmark = problems.get(name)
+    optimizer = started(benchmark, 1000)
+    run(optimizer, benchmark.simulate, budget, in_flight)
+    assert share(optimizer, benchmark) > least
+
+
+def test_without_a_reference_a_narrow_front_widens_quickly():
+    benchmark = problems.get("bnh")
+    optimizer = started(benchmark, 1000, benchmark.problem.replace(reference=None))
+    run(optimizer, benchmark.simulate, 18)
+    assert share(optimizer, benchmark) > 0.95
+
+
+def test_numeric_constraints_are_learnt_from_their_values():
+    benchmark = problems.get("osy").with_constraint_values()
+    optimizer = started(benchmark, 1000)
+    run(optimizer, benchmark.simulate, 16)
+    assert share(optimizer, benchmark) > 0.95
+
+
+def test_a_tiny_feasible_region_is_found_from_violations_beside_crashes():
+    def simulate(x):
+        return bowls(x) | {"c": np.hypot(x["a"] - 0.7, x["b"] - 0.3)} if x["a"] > 0.3 else None
+
+    optimizer = do.Optimizer(do.Problem(SQUARE, BOTH, {"c": "<= 0.02"}))
+    run(optimizer, simulate, 25)
+    assert optimizer.history.feasible.sum() >= 3
+
+
+def test_random_failures_cut_no_hole_in_the_front():
+    rng, problem = np.random.default_rng(0), do.Problem(SQUARE, BOTH, reference={"f": 2, "g": 2})
+    clean, flaky = do.Optimizer(problem), do.Optimizer(problem)
+    run(clean, bowls, 40)
+    run(flaky, lambda x: bowls(x) if rng.random() > 0.15 else RuntimeError("licence"), 40)
+    assert flaky.history.crashed.sum() >= 4
+    assert flaky.history.hypervolume > 0.99 * clean.history.hypervolume
+
+
+def test_noise_is_averaged_by_repeats_and_a_lucky_draw_is_not_chased():
+    rng = np.random.default_rng(0)
+    optimizer = do.Optimizer(do.Problem({"a": do.Integer(0, 10)}, {"f": "min"}, noisy=True))
+    optimizer.add({"a": 2}, {"f": -0.2})
+    designs = run(optimizer, lambda x: {"f": (x["a"] - 7) ** 2 / 25 + rng.normal(0, 0.3)}, 45)
+    assert len(designs) == 45
+    assert 6 <= np.median([x["a"] for x in designs[-20:]]) <= 8
+
+
+@pytest.mark.parametrize("simulate", [bowls, lambda x: None])
+def test_designs_keep_apart_from_pending_ones(simulate):
+    optimizer = do.Optimizer(do.Problem(SQUARE, BOTH, reference={"f": 1.5, "g": 1.5}))
+    run(optimizer, simulate, 10)
+    trials = [*(optimizer.ask()[0] for _ in range(4)), *optimizer.ask(6)]
+    assert pdist(optimizer.problem.space.encode([trial.x for trial in trials])).min() > 0.03
+
+
+@pytest.mark.parametrize(("initial", "added", "blind"), [(None, 0, 10), (None, 6, 4), (5, 2, 3)])
+def test_added_results_count_toward_the_initial_design(initial, added, blind):
+    def designs(method):
+        optimizer = do.Optimizer(do.Problem(SQUARE, BOTH), method, initial=initial)
+        for a, b in np.random.default_rng(0).random((added, 2)):
+            optimizer.add({"a": a, "b": b}, bowls({"a": a, "b": b}))
+        return run(optimizer, bowls, blind + 1)
+
+    ours, sobol = designs("bayes"), designs("sobol")
+    assert ours[:-1] == sobol[:-1]
+    assert ours[-1] != sobol[-1]
+
+
+def test_the_models_choose_even_with_a_thousand_designs_pending():
+    optimizer = do.Optimizer(do.Problem(SQUARE, BOTH))
+    for trial in optimizer.ask(1100)[:76]:
+        optimizer.tell(trial, bowls(trial.x))
+    off_the_front = [abs(t.x["a"] - 0.2 - 0.6 * t.x["b"]) for t in optimizer.ask(12)]
+    assert np.median(off_the_front) < 0.03
 
 
 def test_minimising_f_and_maximising_minus_f_give_the_same_designs():

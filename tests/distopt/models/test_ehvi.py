@@ -5,6 +5,7 @@ from scipy.optimize import approx_fprime
 
 from distopt.models.boxes import Boxes
 from distopt.models.ehvi import log_ehvi, log_ehvi_gradients
+from distopt.models.rays import Rays
 
 
 def sphere(n, m, seed=0):
@@ -61,3 +62,13 @@ def test_hopeless_predictions_stay_finite_and_ordered():
 def test_a_certain_prediction_gains_its_hypervolume():
     boxes = Boxes.of(np.array([[0.0, 0.5], [0.5, 0.0]]), np.ones(2))
     assert np.exp(log_ehvi(np.full((1, 2), 0.25), np.zeros((1, 2)), boxes)) == pytest.approx(1 / 16)
+
+
+@pytest.mark.parametrize("m", [2, 3, 5])
+def test_rays_estimate_the_exact_improvement_without_bias(m):
+    rng, front = np.random.default_rng(m), 0.9 * sphere(10, m)
+    mean, std = 0.7 * sphere(3, m, 1), np.full((3, m), 0.1)
+    exact = np.exp(log_ehvi(mean, std, Boxes.of(front, np.ones(m))))
+    shares = [np.exp(Rays.of(front, rng).log_gain(mean, std)) for _ in range(100)]
+    volume = moocore.hypervolume(front, ref=np.ones(m))
+    np.testing.assert_allclose(np.mean(shares, axis=0) * volume, exact, rtol=0.1)

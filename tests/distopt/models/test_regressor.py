@@ -36,9 +36,13 @@ def test_conditioning_in_steps_equals_conditioning_at_once():
     assert len(prior.x) == 0
 
 
-def test_gradients_agree_with_finite_differences():
+@pytest.mark.parametrize(
+    "kernel", [Kernel(LENGTHS, 0.4), Kernel(LENGTHS[[0, 1, 0]], 0.4, np.array([2, 1, 0]))]
+)
+def test_gradients_agree_with_finite_differences(kernel):
     (x, y), (new, _) = data(15), data(4, 1)
-    model = Regressor.prior(Kernel(LENGTHS, trend=0.4), 1e-4, scale=3.0).condition(x, y)
+    np.testing.assert_allclose(kernel.diagonal(new), kernel(new, new).diagonal())
+    model = Regressor.prior(kernel, 1e-4, scale=3.0).condition(x, y)
     for which, slopes in enumerate(model.gradients(new)):
         for point, slope in zip(new, slopes, strict=True):
             numeric = approx_fprime(point, lambda p, i=which: model.predict(p[None])[i][0], 1e-6)

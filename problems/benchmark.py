@@ -69,12 +69,9 @@ def _draw(
     variable: Variable, region: tuple[float, float] | None, rng: np.random.Generator
 ) -> Value:
     if isinstance(variable, Choice):
-        return variable.choices[rng.integers(variable.levels)]
-    if region is not None:
-        whole = region == (variable.low, variable.high)
-        variable = (
-            variable if whole else replace(variable, low=region[0], high=region[1], periodic=False)
-        )
+        return variable.choices[int(rng.integers(variable.levels))]
+    if region is not None and region != (variable.low, variable.high):
+        variable = replace(variable, low=region[0], high=region[1], periodic=False)
     if variable.step is None:
         return float(rng.uniform(variable.low, variable.high))
     return variable.canonical(variable.low + int(rng.integers(variable.levels)) * variable.step)

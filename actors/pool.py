@@ -4,7 +4,7 @@ import heapq
 import math
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import ray
@@ -30,6 +30,7 @@ _SHORTAGE_SECONDS = 15.0
 # A simulator that ends its own runs is given this much more before its actor is killed.
 _BACKSTOP_SECONDS = 300.0
 _DEATHS_AT_START = 5
+_BUNDLE = 32
 
 
 @dataclass(eq=False)
@@ -37,7 +38,7 @@ class _Slot:
     number: int
     actor: Any
     node: str | None = None  # Known once it is ready.
-    job: Job | None = None
+    jobs: list[Job] = field(default_factory=list)
     since: float = 0.0
     deadline: float = math.inf
 
@@ -133,15 +134,16 @@ class ActorPool(Executor):
             answer = ray.get(call)
         except ray.exceptions.RayError as error:
             outcome = self._death(slot, error)
-            if slot.job:
-                self._finish(slot, outcome)
+            if len(slot.jobs) > 1:  # Nobody knows whose fault it was, until each runs alone.
+                outcome = Outcome(Verdict.LOST, reason=outcome.reason, log=outcome.log)
+            self._cut_off(slot, outcome)
             self._dismiss(slot)
             if slot.node is None and outcome.verdict == Verdict.DIED:
                 cause = f"Workers die while setting up the simulator: {error}"
                 self._bad_start(cause, _DEATHS_AT_START)
             return
-        if slot.job:
-            self._finish(slot, *answer)
+        if slot.jobs:
+            self._finish(slot, answer)
         elif answer[1]:
             self._dismiss(slot)
             self._bad_start(answer[1], 1)
@@ -180,24 +182,37 @@ class ActorPool(Executor):
     def _end_overdue(self) -> None:
         self._collect(0)
         for call, slot in list(self._calls.items()):
-            if slot.job and slot.deadline <= self.now() and not ray.wait([call], timeout=0)[0]:
+            if slot.deadline <= self.now() and not ray.wait([call], timeout=0)[0]:
                 del self._calls[call]
-                self._finish(slot, timed_out(slot.job))
+                self._cut_off(slot, timed_out(slot.jobs[0]))
                 self._dismiss(slot)
 
-    def _finish(self, slot: _Slot, outcome: Outcome, seconds: float | None = None) -> None:
-        assert slot.job is not None
-        now = self.now()
-        seconds = now - slot.since if seconds is None else seconds
-        self._events.append(Finished(slot.job, outcome, slot.since, now, seconds, slot.number))
-        slot.job, slot.deadline = None, math.inf
+    def _cut_off(self, slot: _Slot, outcome: Outcome) -> None:
+        seconds = (self.now() - slot.since) / max(1, len(slot.jobs))
+        self._finish(slot, [(outcome, seconds)] * len(slot.jobs))
+
+    def _finish(self, slot: _Slot, answers: list[tuple[Outcome, float]]) -> None:
+        started = slot.since
+        for left, job, (outcome, seconds) in zip(
+            range(len(answers), 0, -1), slot.jobs, answers, strict=False
+        ):
+            ended = self.now() if left == 1 else started + seconds
+            self._events.append(Finished(job, outcome, started, ended, seconds, slot.number))
+            started = ended
+        self._backlog.extendleft(reversed(slot.jobs[len(answers) :]))
+        slot.jobs, slot.deadline = [], math.inf
 
     def _feed(self) -> None:
-        while self._backlog and self._idle:
-            slot, job = self._idle.pop(), self._backlog.popleft()
-            slot.job, slot.since = job, self.now()
+        backlog = self._backlog
+        while backlog and self._idle:
+            # Only very quick jobs queue here, and a journey for each would take longer than it.
+            share = min(_BUNDLE, len(backlog) // self._ready)
+            slot, job = self._idle.pop(), backlog.popleft()
+            slot.jobs, slot.since = [job], self.now()
+            while len(slot.jobs) < share and _can_bundle(job) and _can_bundle(backlog[0]):
+                slot.jobs.append(backlog.popleft())
             slot.deadline = slot.since + (job.timeout or math.inf) + self._grace
-            self._calls[slot.actor.run.remote(job)] = slot
+            self._calls[slot.actor.run.remote(slot.jobs)] = slot
 
     def _resize(self) -> None:
         target = min(self._wanted, self._needed)
@@ -243,3 +258,7 @@ class ActorPool(Executor):
             text = "No worker is ready yet: set-up is slow, or other jobs hold the resources."
             self._events += [Notice(text)] * (not self._ever_ready)
             self._told_capacity = capacity
+
+
+def _can_bundle(job: Job) -> bool:
+    return job.attempt == 0 and job.timeout is None

@@ -1,6 +1,7 @@
 """The simulator actor."""
 
 import os
+import time
 
 import ray
 from threadpoolctl import threadpool_limits
@@ -12,6 +13,7 @@ from distopt.simulators.base import Job
 from distopt.simulators.process import adopt_children
 from distopt.trials import Outcome
 
+_BUNDLE_SECONDS = 0.05
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -33,5 +35,11 @@ class Worker:
             return node, f"The simulator cannot be loaded on a worker. {evaluate.explain(error)}"
         return node, ""
 
-    def run(self, job: Job) -> tuple[Outcome, float]:
-        return evaluate.evaluate_and_wait(self._simulator, self._problem, job)
+    def run(self, jobs: list[Job]) -> list[tuple[Outcome, float]]:
+        """The outcome and seconds of the first job, and of as many more as are quick."""
+        answers, until = [], time.monotonic() + _BUNDLE_SECONDS
+        for job in jobs:
+            answers.append(evaluate.evaluate_and_wait(self._simulator, self._problem, job))
+            if time.monotonic() > until:
+                break
+        return answers

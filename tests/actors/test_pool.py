@@ -164,6 +164,17 @@ def test_hangs_crashes_and_kills_cost_only_their_own_design():
     assert gone(int(Path("child").read_text()))
 
 
+def test_among_quick_runs_sent_together_only_the_one_that_crashes_fails():
+    def simulate(design):
+        if design["x"] == 100:
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(0.1 * (design["x"] % 50 == 40))
+        return {"f": design["x"]}
+
+    result = run(simulate, range(200))
+    assert result.trials["f"].to_pylist() == [None if x == 100 else x for x in range(200)]
+
+
 @dataclass(frozen=True)
 class Witness(Method):
     """Its model is where it was fitted and what it saw. Its first actor dies."""

@@ -12,7 +12,7 @@ METHODS = ("adaptive-1", "adaptive-5", "nsga2", "bayes", "pymoo", "adasamp")
 # adasamp takes seconds for a proposal, so it gets this share of the seeds, and only enough
 # evaluations to tell whether `adaptive` needs a fifth more.
 ADASAMP_BUDGETS = {"bnh": 35, "srn": 50, "cir": 100}
-ADASAMP_SEEDS = {"bnh": 0.3, "srn": 0.2, "cir": 0.1}
+ADASAMP_SEEDS = {"bnh": 0.2, "srn": 0.1, "cir": 0.1}
 PUBLISHED = {
     "bnh": ("16 ± 3", "19 ± 3", "25 ± 5", "38 ± 5"),
     "srn": ("29 ± 23", "32 ± 23", "39 ± 23", "62 ± 16"),

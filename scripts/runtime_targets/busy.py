@@ -6,7 +6,7 @@ from reproduce.jobs import print_table
 
 from runtime_targets.studies import optimize, own_ray, verdict
 
-SEEDS = 1
+SEEDS = 2
 
 
 def cases(quick):

@@ -9,7 +9,7 @@ import distopt as do
 from distopt.runtime import sweep
 from runtime_targets.studies import optimize
 
-SEEDS = 3
+SEEDS = 2
 WORKERS, COST = 4, "lognormal:10m,sigma=0.5,infeasible=0.3"
 PILOTS = {"bnh": 20, "srn": 30, "osy": 100, "cex": 40, "fff": 40, "cir": 40, "panel": 50}
 

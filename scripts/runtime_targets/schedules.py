@@ -11,7 +11,7 @@ from distopt.runtime import sweep
 from distopt.runtime.courses import quartiles
 from runtime_targets.studies import SIX, verdict
 
-SEEDS = 20
+SEEDS = 10
 WORKERS, MEAN, LEVEL = 16, 600.0, 0.95
 
 

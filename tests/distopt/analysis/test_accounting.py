@@ -75,5 +75,5 @@ def test_every_run_ends_with_its_accounting(command):
     arguments = "--method", "sobol", "--budget", 4, "--workers", 0, "--sim-time", "20ms", "--json"
     done = command("run", "bnh", *arguments)
     spent = json.loads(done.stdout)["accounting"]
-    assert spent["wall_seconds"] >= spent["simulation_seconds"] >= 0.08
+    assert spent["wall_seconds"] >= spent["simulation_seconds"] >= 4 * 0.02 - 1e-9
     assert "T_eff" in done.stderr

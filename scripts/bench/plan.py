@@ -67,7 +67,7 @@ def peer_runs():
         *(r for m in ("optuna-tpe", "pymoo") for r in _runs(m, "plain", every, SEEDS[:10])),
         *(r for m in ("optuna-gp", "botorch") for r in _runs(m, "plain", ["set-aside"], SEEDS[:3])),
         *_runs("adasamp", "plain", ["set-aside"], SEEDS[:1]),
-        *_runs("optuna-gp", "plain", ["six"], SEEDS[:1], lambda b: min(b.budget, 200)),
+        *_runs("optuna-gp", "plain", ["six"], SEEDS[:1], lambda b: min(b.budget, 140)),
         *_runs("optuna-gp", "values", WITH_VALUES, SEEDS[:3], lambda _: 160, stop_share=LEVEL),
         *_runs("optuna-gp", "plain", ["tuning"], SEEDS[:1]),
     ]

@@ -1,12 +1,10 @@
 """The command that tries a study's set-up on one design."""
 
-import sys
-from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 import typer
 
-from distopt.cli.output import AsJson, print_json
+from distopt.cli.output import AsJson, output_to_stderr, print_json
 from distopt.cli.target import TargetName, find_target
 from distopt.errors import DistoptError
 from distopt.text import duration, printable
@@ -25,7 +23,7 @@ def check(
     """Run one design here, and show what the solver was given, said and gave back."""
     from distopt.studyfile.rehearsal import rehearse
 
-    with redirect_stdout(sys.stderr):
+    with output_to_stderr():
         study = find_target(target)
         try:
             seen = rehearse(study.problem, study.simulator, study.options, values or [])

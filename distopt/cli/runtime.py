@@ -1,14 +1,12 @@
 """The command that plans a study: which method, which batch size, and how long."""
 
-import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from distopt.cli.output import AsJson, print_json, print_rows
+from distopt.cli.output import AsJson, output_to_stderr, print_json, print_rows
 from distopt.cli.target import find_target
 from distopt.errors import InputError
 from distopt.text import printable
@@ -73,7 +71,7 @@ def runtime(
         "address": address,
     }
     # Whatever the user's code prints must not mix with the result.
-    with redirect_stdout(sys.stderr):
+    with output_to_stderr():
         options = _options(target, real) | {k: v for k, v in given.items() if v is not None}
         try:
             comparison = sweep(**options, real=real, progress=not quiet)

@@ -1,6 +1,5 @@
 """Results shared between the studies that name one cache."""
 
-import hashlib
 import json
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from distopt.problem import Problem
+from distopt.simulators.digests import digest
 from distopt.store.cache_file import CacheFile, cache_path
 from distopt.trials import Outcome, Record, Trial, Verdict
 
@@ -93,4 +93,4 @@ class SharedCache:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return digest(json.dumps(value, sort_keys=True))

@@ -18,7 +18,6 @@ STATUS = {
     "infeasible": "#8b6bb8",
     "failed": "#c8402f",
 }
-SCALE = [[0, "#ffffff"], [1, "#7fb0e0"]]
 
 _AXIS = {
     "gridcolor": RULE,

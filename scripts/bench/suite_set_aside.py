@@ -44,6 +44,30 @@ def gearbox(x):
     )
 
 
+def spring(x):
+    coils, diameter, wire = x["coils"], x["diameter"], x["wire"]
+    index = np.maximum(diameter / wire, 1.5)
+    wahl = (4 * index - 1) / (4 * index - 4) + 0.615 / index
+    rate = 11.5e6 * wire**4 / (8 * coils * diameter**3)
+    stress = 8 * wahl * 1000 * diameter / (np.pi * wire**3)
+    length = 1000 / rate + 1.05 * (coils + 2) * wire
+    return outputs(
+        [np.pi**2 / 4 * wire**2 * diameter * (coils + 2), stress],
+        [length - 14, diameter + wire - 3, 3 - index, 1.25 - 700 / rate, stress / 189e3 - 1],
+    )
+
+
+def i_beam(x):
+    height, width, web, flange = x["height"], x["width"], x["web"], x["flange"]
+    clear = height - 2 * flange
+    strong = web * clear**3 + 2 * width * flange * (4 * flange**2 + 3 * height * clear)
+    weak = clear * web**3 + 2 * flange * width**3
+    return outputs(
+        [2 * width * flange + web * clear, 6e4 / strong],
+        [1.8e5 * height / strong + 1.5e4 * width / weak - 16],
+    )
+
+
 CASES = [
     case(
         "truss",
@@ -97,5 +121,48 @@ CASES = [
         best=1.2416,
         budget=60,
         noise=0.03,
+    ),
+    case(
+        "spring",
+        "a coil spring: volume against stress, with whole coils and stepped wire",
+        spring,
+        variables={
+            "coils": Integer(1, 32),
+            "diameter": Real(0.6, 3),
+            "wire": Real(0.2, 0.5, step=0.0125),
+        },
+        reference=(33.0, 214000.0),
+        best=4024500.0,
+        budget=60,
+    ),
+    case(
+        "i-beam",
+        "a beam's section: area against a heavy-tailed deflection",
+        i_beam,
+        variables={
+            "height": Real(10, 80),
+            "width": Real(10, 50),
+            "web": Real(0.9, 5),
+            "flange": Real(0.9, 5),
+        },
+        reference=(995.0, 0.0722),
+        best=53.781,
+        budget=50,
+    ),
+    case(
+        "terraces",
+        "generated: three curved walls, a jump and heavy tails",
+        Landscape(104, reals=8, objectives=2, cuts=3, decay=0.9, jump=0.2, tail=1.0),
+        reference=(3.01, 2.48),
+        best=2.0345,
+        budget=80,
+    ),
+    case(
+        "quartet",
+        "generated: mixed variables and four objectives",
+        Landscape(105, reals=3, integers=1, choices=(3,), objectives=4, cuts=2),
+        reference=(2.3, 0.482, 0.543, 0.413),
+        best=0.45018,
+        budget=50,
     ),
 ]

@@ -46,5 +46,8 @@ class Cube:
             if values is None:
                 point.append((design[name] - variable.low) / (variable.high - variable.low))
             else:
-                point.append((values.tolist().index(design[name]) + 0.5) / len(values))
+                # A peer adds up its steps, and may miss a level by a rounding error.
+                value = design[name]
+                miss = values != value if isinstance(variable, Choice) else abs(values - value)
+                point.append((miss.argmin() + 0.5) / len(values))
         return np.array(point)

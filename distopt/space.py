@@ -24,7 +24,8 @@ _SAMENESS = 2.0**24
 class Space:
     """Maps designs to the cube and back, for whole arrays at once.
 
-    `levels` (0 where continuous), `periodic` and `categorical` describe the columns, shape (d,).
+    `levels` (0 where continuous), `periodic`, `categorical` and `bounded` (neither of those)
+    describe the columns, shape (d,).
     """
 
     def __init__(self, variables: Mapping[str, Variable], rules: Sequence[str] = ()) -> None:
@@ -42,7 +43,9 @@ class Space:
             Real(0, v.levels, step=1) if isinstance(v, Choice) else v for v in variables.values()
         ]
         self.periodic = np.array([axis.periodic for axis in axes])
+        self.bounded = ~(self.periodic | self.categorical)
         self._log = np.array([axis.log for axis in axes])
+        self._any_log = any(axis.log for axis in axes)
         self._low = np.array([axis.low for axis in axes], dtype=float)
         self._high = np.array([axis.high for axis in axes], dtype=float)
         self._stepped = np.flatnonzero(self.levels)
@@ -132,9 +135,10 @@ class Space:
             x = np.rint(x * _RESOLUTION) / _RESOLUTION
         x = self.confine(x)
         numbers = self._origin + x * self._width
-        numbers[..., self._log] = np.exp(numbers[..., self._log])
+        if self._any_log:
+            numbers[..., self._log] = np.exp(numbers[..., self._log])
+        numbers = np.minimum(np.maximum(numbers, self._low), self._high)
         numbers = np.where(x <= 0, self._low, np.where(x >= 1, self._high, numbers))
-        numbers = np.clip(numbers, self._low, self._high)
         if rounded and len(self._stepped):
             low, top = self._low[self._stepped], self.levels[self._stepped] - 1
             level = np.minimum(np.rint((numbers[..., self._stepped] - low) / self._step), top)
@@ -145,13 +149,13 @@ class Space:
 
     def stretch(self, numbers: Floats) -> Floats:
         """(q, d) or (1, d) how far each value moves for a unit move in the cube."""
-        return self._width * (np.where(self._log, numbers, 1.0) if self._log.any() else [[1.0]])
+        return self._width * (np.where(self._log, numbers, 1.0) if self._any_log else [[1.0]])
 
     def confine(self, x: Floats) -> Floats:
         """The points wrapped or clipped into the cube, and not rounded."""
         if self.periodic.any():
             x = np.where(self.periodic, x % 1.0, x)
-        return np.clip(x, 0.0, 1.0)
+        return x.clip(0.0, 1.0)
 
     def snap(self, x: Floats) -> Floats:
         """The points (q, d) moved to the nearest designs."""
@@ -193,6 +197,8 @@ class Space:
 
         A periodic variable becomes a circle of diameter 1, and two choices lie 1 apart.
         """
+        if self.bounded.all():
+            return x, list(range(self.dimension))
         parts, owners = [], []
         for i, column in enumerate(x.T):
             if self.periodic[i]:
@@ -208,5 +214,6 @@ class Space:
 
     def _scaled(self, numbers: Floats) -> Floats:
         scaled = np.array(numbers, dtype=float)
-        scaled[..., self._log] = np.log(np.maximum(scaled[..., self._log], 1e-300))
+        if self._any_log:
+            scaled[..., self._log] = np.log(np.maximum(scaled[..., self._log], 1e-300))
         return scaled

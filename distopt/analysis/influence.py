@@ -49,7 +49,7 @@ def influence(surrogate: Surrogate) -> Influence:
             signs = np.sign(change * (moved - base)[:, [i]])
             effects[:, :, i] = squares.sum(axis=0), (signs * squares).sum(axis=0)
     total, signed = effects
-    steady = (np.abs(signed) > _STEADY * total) & ~(space.categorical | space.periodic)
+    steady = (np.abs(signed) > _STEADY * total) & space.bounded
     whole = total.sum(axis=1, keepdims=True)
     flat = whole <= 1e-20 * np.nansum(values**2, axis=0)[:, None]
     return Influence(total / np.where(flat, np.inf, whole), np.sign(signed) * (steady & ~flat))

@@ -12,14 +12,22 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from distopt.arrays import Bools, Floats, Ints
-from distopt.models.kernel import Kernel, length_prior, squared_distances
-from distopt.models.regressor import grown, inverse_factor, whiten
+from distopt.models.kernel import (
+    Covariances,
+    Kernel,
+    ParameterSlopes,
+    Trend,
+    joint_prior,
+    squared_distances,
+)
+from distopt.models.regressor import grown, inverse_factor, posterior
 from distopt.models.sites import ROOT_TAU, label_probability, matched_sites
 
 _BLUR = 1e-7  # The variance of the step from failing to working, in the latent function.
 _LEAST_PRECISION = 1e-6
 _DAMPING = 0.7
 _LENGTH = 0.3
+_TREND = Trend(slopes=1.0, bowl=0.8)  # Most regions are roughly a half-space or a ball.
 _STRUCK, _SPARED = 0.5, 20.0  # The prior on `chance`, as runs that were seen beforehand.
 
 
@@ -50,48 +58,48 @@ class Classifier:
         groups = np.asarray(owners)
         parameters = _usual(groups.max() + 1) if start is None else np.asarray(start)
         sites = np.zeros((2, len(x))) if sites is None else sites
-
-        def settled(parameters: Floats, sites: Floats, chance: float, sweeps: int) -> Classifier:
-            kernel = Kernel(np.exp(parameters)[groups])
-            whitener = inverse_factor(kernel(x, x), _variances(sites))
-            return cls(kernel, parameters, x, worked, sites, chance, whitener)._settled(sweeps)
-
-        model = settled(parameters, sites, chance, 3 if sites.any() else 5)
-        for _ in range(steps):
-            model = settled(model._better_parameters(groups), model.sites, model.chance, 1)
+        for sweeps in [3 if sites.any() else 5] + [1] * steps:
+            kernel = Kernel(np.exp(parameters)[groups], _TREND)
+            covariance, parameter_slopes = kernel.gram(x)
+            whitener = inverse_factor(covariance, _variances(sites))
+            model = cls(kernel, parameters, x, worked, sites, chance, whitener)
+            model = model._settled(covariance, sweeps)
+            sites, chance = model.sites, model.chance
+            if steps:
+                parameters = model._better_parameters(parameter_slopes, groups)
         return model
 
     def condition(self, x: Floats, worked: Bools) -> Self:
         """The classifier that also knows `worked` (q,) at `x` (q, f)."""
-        sites = _sites(*self._latent(x), worked, np.zeros(len(x)))[0]
-        side, corner = self.kernel(self.x, x), self.kernel(x, x)
+        n, known = len(self.x), np.vstack([self.x, x])
+        covariance = self.kernel(known, known)
+        prior = covariance[n:, :n].copy(), covariance.diagonal()[n:]
+        sites = _sites(*posterior(*prior, self.whitener, self._white), worked, np.zeros(len(x)))[0]
         return replace(
             self,
-            x=np.vstack([self.x, x]),
+            x=known,
             worked=np.append(self.worked, worked),
             sites=np.hstack([self.sites, sites]),
-            whitener=grown(self.whitener, side, corner, _variances(sites))[0],
-        )._settled(min(len(x), 2))
+            whitener=grown(self.whitener, covariance[:, n:], _variances(sites))[0],
+        )._settled(covariance, min(len(x), 2))
 
     def sound(self, x: Floats) -> Floats:
         """(q,) the probability that the designs `x` (q, f) are sound."""
-        mean, variance = self._latent(x)
+        mean, variance = posterior(*self._covariances(x), self.whitener, self._white)
         return np.asarray(ndtr(mean / np.sqrt(variance + _BLUR)))
 
     @cached_property
     def _white(self) -> Floats:
         return self.whitener @ _means(self.sites)
 
-    def _latent(self, x: Floats) -> tuple[Floats, Floats]:
-        cross = whiten(self.whitener, self.kernel(x, self.x))
-        variance = self.kernel.diagonal(x) - np.einsum("ij,ij->i", cross, cross)
-        return cross @ self._white, np.maximum(variance, 1e-12)
+    @cached_property
+    def _covariances(self) -> Covariances:
+        return self.kernel.against(self.x)
 
-    def _settled(self, sweeps: int) -> Self:
+    def _settled(self, covariance: Floats, sweeps: int) -> Self:
         """After some damped sweeps, each of which updates all sites at once."""
-        covariance, sites, chance = self.kernel(self.x, self.x), self.sites, self.chance
+        sites, chance, whitener = self.sites, self.chance, self.whitener
         run = self._failures_in_a_row()
-        whitener = self.whitener
         for _ in range(sweeps):
             inverse_diagonal = np.einsum("ij,ij->j", whitener, whitener)
             mean = _means(sites) - (whitener @ _means(sites)) @ whitener / inverse_diagonal
@@ -116,12 +124,12 @@ class Classifier:
         run[~self.worked] = (squares[:, ~self.worked] < nearest).sum(axis=1).clip(1, 10)
         return run
 
-    def _better_parameters(self, groups: Ints) -> Floats:
+    def _better_parameters(self, parameter_slopes: ParameterSlopes, groups: Ints) -> Floats:
         """A cautious step up the evidence, whose gradient EP gives at fixed sites."""
         weights = self._white @ self.whitener
         by_entry = (np.outer(weights, weights) - self.whitener.T @ self.whitener) / 2
-        slopes = np.bincount(groups, self.kernel.parameter_slopes(self.x, by_entry)[0])
-        pull = length_prior(self.parameters - _usual(len(slopes)), own=0.5, shared=0.7)
+        slopes = np.bincount(groups, parameter_slopes(by_entry)[0])
+        pull = joint_prior(self.parameters - _usual(len(slopes)), own=0.4, shared=0.7)
         return np.asarray(self.parameters + 0.3 * np.tanh((slopes - pull) / 2))
 
 

@@ -1,4 +1,4 @@
-"""Exact expected hypervolume improvement for independent Gaussian objectives, as a logarithm.
+"""Expected hypervolume improvement for independent Gaussian objectives.
 
 With psi(t) = E[max(t - y, 0)] for each objective y, the improvement is the sum over boxes of the
 product over objectives of psi(upper) - psi(lower).
@@ -14,8 +14,28 @@ _LOG_ROOT_TAU = 0.5 * np.log(2 * np.pi)
 _LEAST_STD = 1e-70
 
 
+def quick_ehvi(mean: Floats, std: Floats, boxes: Boxes) -> Floats:
+    """(q,) the improvement for predictions (q, m), by arithmetic alone, for up to four objectives.
+
+    psi is right to 3% up to 3.5 standard deviations from the mean. Beyond, it falls off as a
+    power, so that hopeless predictions can still be ranked.
+    """
+    volumes = np.ones((len(boxes), len(mean)))
+    for j, (ends, lower, upper) in enumerate(boxes.axes):
+        spread = np.maximum(std[:, j], 1e-12)
+        ahead = ends[1:, None] - mean[:, j]
+        z = np.minimum(np.abs(ahead) / spread, 300.0)
+        root = 1 + z * (0.15666 + z * (0.05253 + z * (0.00218 + z * 0.00481)))
+        for _ in range(3):
+            root *= root
+        psi = np.zeros((len(ends), len(mean)))
+        psi[1:] = np.maximum(ahead, 0.0) + 0.39894 * spread / root
+        volumes *= psi[upper] - psi[lower] if j else psi[upper]
+    return np.asarray(volumes.sum(axis=0))
+
+
 def log_ehvi(mean: Floats, std: Floats, boxes: Boxes) -> Floats:
-    """(q,) for predictions `mean` and `std` (q, m). Finite, however hopeless the prediction."""
+    """(q,) its exact logarithm. Finite, however hopeless the prediction."""
     return _log_sum(sum(_log_sides(mean, std, boxes), np.zeros(1)))
 
 

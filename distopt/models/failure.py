@@ -1,19 +1,20 @@
-"""Whether a run will work, by the classifier and the rooms, each trusted as it has earned."""
+"""Whether a run will work, by the classifier and a room, each trusted as it has earned."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit
 
 from distopt.arrays import Floats, Ints
 from distopt.history import History
 from distopt.models.classifier import Classifier
 from distopt.models.rooms import Rooms, Terms
 
-_TEMPER = 0.3  # Scores are approximate, so they count for less than log evidence would.
+_TEMPER = 0.12  # Scores are approximate, so they count for less than log evidence would.
+_ODDS = 4.0  # On the classifier before any data, since a wrong room is very sure of itself.
 _SURVEY = 200
-_ROOMS = 3
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,6 @@ class Failure:
             )
         heir = warm["room"] if warm else None
         rooms = Rooms.fit(Terms.of(space), x, worked, classifier.chance, heir, rng)
-        if rooms:  # Keeping up the less likely rooms would cost time and change little.
-            rooms = rooms.only(np.argsort(np.argsort(-rooms.scores)) < _ROOMS)
         model = cls(history.ids, classifier, rooms)
         if not worked.any():
             return model
@@ -60,7 +59,7 @@ class Failure:
             "sites": self.classifier.sites,
             "lengths": self.classifier.parameters,
             "chance": self.classifier.chance,
-            "room": self.rooms.best if self.rooms else None,
+            "room": self.rooms.walls if self.rooms else None,
         }
 
     def condition(self, more: History) -> Self:
@@ -73,8 +72,5 @@ class Failure:
         """(q,) the probability that runs at the features `x` (q, f) work, but for chance."""
         if self.rooms is None:
             return self.classifier.sound(x)
-        scores = np.append(self.classifier.score, self.rooms.scores)
-        trust = np.exp(_TEMPER * (scores - scores.max()))
-        trust[0] *= 4  # Before any data, it counts about as much as all rooms together.
-        trust /= trust.sum()
-        return np.asarray(trust @ np.vstack([self.classifier.sound(x), self.rooms.sound(x)]))
+        trust = expit(np.log(_ODDS) + _TEMPER * (self.classifier.score - self.rooms.scores[0]))
+        return np.asarray(trust * self.classifier.sound(x) + (1 - trust) * self.rooms.sound(x)[0])

@@ -14,7 +14,6 @@ from distopt.models.warp import Warp, plausible_warps
 from distopt.space import Space
 
 _FEW = 5  # Fewer distinct values than this cannot tell scales apart.
-_WARP_COST = 4.0  # The log likelihood that a warp must gain over none.
 
 
 @dataclass(frozen=True)
@@ -70,8 +69,9 @@ class Output:
     def condition(self, x: Floats, y: Floats) -> Self:
         """The model that also knows `y` (q,). A surprise widens its uncertainty everywhere."""
         model = self.regressor.condition(logarithms(x, self.spans), self.warp(y))
-        size = max(1.0, float(np.sqrt(np.mean(model.white**2)))) if len(y) else 1.0
-        model = replace(model, scale=size * model.scale, white=model.white / size)
+        size = float(model.white @ model.white / len(model.white)) ** 0.5 if len(y) else 1.0
+        if size > 1:
+            model = replace(model, scale=size * model.scale, white=model.white / size)
         return replace(self, regressor=model)
 
     def expecting(self, x: Floats) -> Self:
@@ -106,4 +106,4 @@ class Output:
         """The negative log evidence for the observations `y`, under its own warp or another."""
         warp = warp or self.warp
         misfit = self.regressor.misfit(warp(y)) - warp.log_slope(y).sum()
-        return float(misfit + _WARP_COST * bool(warp.unit))
+        return float(misfit + warp.cost)

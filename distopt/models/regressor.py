@@ -13,11 +13,14 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from distopt.arrays import Floats, Ints
-from distopt.models.kernel import Kernel, length_prior
+from distopt.models.kernel import Covariances, Kernel, Trend, joint_prior
 
 _LENGTHS = (0.01, 100.0)
-_TREND = (1e-4, 1e2)
+_TREND = (1e-4, 1e3)
+_USUAL_TREND = Trend(slopes=4.0, products=1.5, squares=3.0, bowl=7.0)
+_OTHERS = len(_USUAL_TREND) + 1  # The parameters that follow the lengths.
 _NUGGET = (1e-8, 1e2)
+_ROUNDING = 1e-9
 _JITTERS = (0.0, *np.logspace(-12, 12, 25))
 
 
@@ -62,16 +65,20 @@ class Regressor:
         groups = np.arange(x.shape[1]) if owners is None else np.asarray(owners)
         centre, spread = _standardisation(y)
         target = (y - centre) / spread
-        parameters = _usual(groups.max() + 1, noisy) if start is None else np.asarray(start)
+        parameters = _usual(groups.max() + 1, noisy)
+        # A stored study may bring a start that was found for another kernel.
+        if start is not None and len(start) == len(parameters):
+            parameters = np.asarray(start)
         informative = len(y) > 2 and bool(target.any())
         if informative and steps:
+            bounds = [_LENGTHS] * (groups.max() + 1) + [_TREND] * len(_USUAL_TREND) + [_NUGGET]
             parameters = minimize(
                 negative_log_posterior,
                 parameters,
                 args=(x, target, groups, noisy, mirror),
                 jac=True,
                 method="L-BFGS-B",
-                bounds=np.log([_LENGTHS] * (len(parameters) - 2) + [_TREND, _NUGGET]),
+                bounds=np.log(bounds),
                 options={"maxfun": steps, "ftol": 1e-4, "gtol": 0.05},
             ).x
         model = cls.prior(*_unpack(parameters, groups, mirror), centre, spread).condition(x, y)
@@ -82,14 +89,13 @@ class Regressor:
         """The model that also knows `y` (q,) at `x` (q, f), with the same hyperparameters."""
         if not len(x):
             return self
+        n, known = len(self.x), np.vstack([self.x, x])
+        columns = self.kernel(known, x)
         # Below this nugget, rounding errors would grow from one update to the next.
-        nugget = np.maximum(self.nugget, 1e-9 * self.kernel.diagonal(x))
-        whitener, cross = grown(self.whitener, self.kernel(self.x, x), self.kernel(x, x), nugget)
-        corner = whitener[len(self.x) :, len(self.x) :]
-        white = corner @ ((y - self.centre) / self.scale - self.white @ cross)
-        return replace(
-            self, x=np.vstack([self.x, x]), whitener=whitener, white=np.append(self.white, white)
-        )
+        nugget = np.maximum(self.nugget, _ROUNDING * columns[n:].diagonal())
+        whitener, cross = grown(self.whitener, columns, nugget)
+        white = whitener[n:, n:] @ ((y - self.centre) / self.scale - self.white @ cross)
+        return replace(self, x=known, whitener=whitener, white=np.append(self.white, white))
 
     @property
     def noise(self) -> float:
@@ -98,18 +104,16 @@ class Regressor:
 
     def mean(self, x: Floats) -> Floats:
         """(q,) as in `predict`, at less cost."""
-        return self.centre + self.scale * (self.kernel(x, self.x) @ self._weights)
+        return self.centre + self.scale * (self._covariances(x)[0] @ self._weights)
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean and standard deviation (q,) of the output without its noise, at `x` (q, f)."""
-        cross = whiten(self.whitener, self.kernel(x, self.x))
-        variance = self.kernel.diagonal(x) - np.einsum("ij,ij->i", cross, cross)
-        std = np.sqrt(np.maximum(variance, 1e-14))
-        return self.centre + self.scale * (cross @ self.white), self.scale * std
+        mean, variance = posterior(*self._covariances(x), self.whitener, self.white)
+        return self.centre + self.scale * mean, self.scale * np.sqrt(variance)
 
     def gradients(self, x: Floats) -> tuple[Floats, Floats]:
         """The gradients (q, f) in `x` of the mean and of the standard deviation."""
-        solved = self.kernel(x, self.x) @ self.whitener.T @ self.whitener
+        solved = self._covariances(x)[0] @ self.whitener.T @ self.whitener
         of_variance = self.kernel.diagonal_slopes(x) - 2 * self.kernel.slopes(x, self.x, solved)
         of_mean = self.kernel.slopes(x, self.x, self._weights[None, :])
         std = self.predict(x)[1][:, None] / self.scale
@@ -131,6 +135,10 @@ class Regressor:
         return self.scale * self._weights / precision, self.scale / np.sqrt(precision)
 
     @cached_property
+    def _covariances(self) -> Covariances:
+        return self.kernel.against(self.x)
+
+    @cached_property
     def _weights(self) -> Floats:
         return self.white @ self.whitener
 
@@ -140,18 +148,20 @@ def negative_log_posterior(
 ) -> tuple[float, Floats]:
     """Its value, up to a constant and with the best scale for these parameters, and gradient."""
     kernel, nugget = _unpack(parameters, groups, mirror)
-    whitener = inverse_factor(kernel(x, x), nugget)
+    matrix, parameter_slopes = kernel.gram(x)
+    whitener = inverse_factor(matrix, nugget)
     white = whitener @ y
     weights, variance = white @ whitener, white @ white / len(y)
     value = len(y) / 2 * np.log(variance) - np.log(whitener.diagonal()).sum()
     by_entry = (whitener.T @ whitener - np.outer(weights / variance, weights)) / 2
-    by_length, by_trend = kernel.parameter_slopes(x, by_entry)
+    by_length, by_trend = parameter_slopes(by_entry)
     if mirror is not None:
         by_length = (by_length + by_length[mirror]) / 2
-    slopes = np.append(np.bincount(groups, by_length), [by_trend, nugget * by_entry.trace()])
-    offset = parameters - _usual(len(parameters) - 2, noisy)
-    doubt = np.array([3.0, 2.0 if noisy else 6.0])
-    pull = np.append(length_prior(offset[:-2], own=0.7, shared=1.0), offset[-2:] / doubt**2)
+    slopes = np.append(np.bincount(groups, by_length), [*by_trend, nugget * by_entry.trace()])
+    offset = parameters - _usual(len(parameters) - _OTHERS, noisy)
+    pull = offset / (2.0 if noisy else 6.0) ** 2
+    pull[:-_OTHERS] = joint_prior(offset[:-_OTHERS], own=0.5, shared=1.0)
+    pull[-_OTHERS:-1] = joint_prior(offset[-_OTHERS:-1], own=1.0, shared=1.4)
     return float(value + offset @ pull / 2), slopes + pull
 
 
@@ -166,32 +176,35 @@ def inverse_factor(matrix: Floats, nugget: float | Floats) -> Floats:
     return np.asarray(lapack.dtrtri(factor, lower=False, overwrite_c=True)[0].T)
 
 
-def grown(whitener: Floats, side: Floats, corner: Floats, nugget: Floats) -> tuple[Floats, Floats]:
-    """The `inverse_factor` once a matrix gains `side` (n, q) and `corner`, and `side` whitened."""
-    n, cross = len(whitener), whitener @ side
+def grown(whitener: Floats, columns: Floats, nugget: Floats) -> tuple[Floats, Floats]:
+    """The `inverse_factor` once a matrix gains `columns` (n + q, q), and their top whitened."""
+    n = len(whitener)
+    cross, corner = whitener @ columns[:n], columns[n:]
     larger = np.zeros((n + len(corner), n + len(corner)))
     larger[:n, :n], larger[n:, n:] = whitener, inverse_factor(corner - cross.T @ cross, nugget)
     larger[n:, :n] = -larger[n:, n:] @ (cross.T @ whitener)
     return larger, cross
 
 
-def whiten(whitener: Floats, rows: Floats) -> Floats:
-    """`rows @ whitener.T` for a lower triangular `whitener`. It overwrites `rows`."""
-    if not rows.size:
-        return rows
-    return np.asarray(blas.dtrmm(1.0, whitener.T, rows.T, trans_a=True, overwrite_b=True).T)
+def posterior(
+    cross: Floats, variance: Floats, whitener: Floats, white: Floats
+) -> tuple[Floats, Floats]:
+    """The mean and variance (q,), from the prior's `cross` (q, n), which it overwrites."""
+    if cross.size:
+        cross = blas.dtrmm(1.0, whitener.T, cross.T, trans_a=True, overwrite_b=True).T
+    return cross @ white, np.maximum(variance - np.einsum("ij,ij->i", cross, cross), 1e-14)
 
 
 def _usual(variables: int, noisy: bool) -> Floats:
     """The centre of the prior. Distances grow with the root of the dimension, so lengths do."""
-    return np.log([0.4 * np.sqrt(variables)] * variables + [0.1, 1e-2 if noisy else 1e-7])
+    return np.log([0.7 * variables**0.5] * variables + [*_USUAL_TREND, 1e-2 if noisy else 1e-7])
 
 
 def _unpack(parameters: Floats, groups: Ints, mirror: Ints | None) -> tuple[Kernel, float]:
     logs = parameters[groups]
     lengths = np.exp(logs if mirror is None else (logs + logs[mirror]) / 2)
-    trend, nugget = np.exp(parameters[-2:]).tolist()
-    return Kernel(lengths, trend, mirror), nugget
+    *trend, nugget = np.exp(parameters[-_OTHERS:]).tolist()
+    return Kernel(lengths, Trend(*trend), mirror), nugget
 
 
 def _standardisation(y: Floats) -> tuple[float, float]:

@@ -41,8 +41,11 @@ class Terms:
 
     def __call__(self, x: Floats) -> Floats:
         """(q, t) for features (q, f)."""
-        u, logs = 2 * x - 1, 2 * logarithms(x, self.spans)[:, self.spans > 0] - 1
-        return np.hstack([np.ones((len(x), 1)), u, u[:, self.curved] ** 2 - 1 / 3, logs])
+        u = 2 * x - 1
+        parts = [np.ones((len(x), 1)), u, u[:, self.curved] ** 2 - 1 / 3]
+        if self.spans.any():
+            parts.append(2 * logarithms(x, self.spans)[:, self.spans > 0] - 1)
+        return np.concatenate(parts, axis=1)
 
     @cached_property
     def variances(self) -> Floats:
@@ -73,9 +76,9 @@ class Rooms:
         heir: Floats | None,
         rng: np.random.Generator,
     ) -> Self | None:
-        """Rooms of several sizes around the successes among `x` (n, f), or None if none can be had.
+        """The best of several rooms around the successes among `x` (n, f), if any can be had.
 
-        One more room starts from `heir`, the `best` of an earlier fit.
+        They differ in size, and one starts from `heir`, the `walls` of an earlier fit.
         """
         basis, failed = terms(x), ~worked
         affordable = np.cumsum(_SIZES) * basis.shape[1] ** 2 <= _WORK
@@ -99,14 +102,13 @@ class Rooms:
         rooms = cls(terms, room, basis, worked, sites, variances, *posterior, np.zeros(len(blames)))
         for sweep in range(_HARD + _SOFT):
             rooms = rooms._swept(chance, blamed if sweep < _HARD else None)
-        return rooms
+        return rooms._only(int(rooms.scores.argmax()))
 
     @property
-    def best(self) -> Floats:
-        """(walls, t) the best room's walls, scaled to give distances in standard deviations."""
-        walls = self.room == self.scores.argmax()
-        doubt = _marginals(self.basis, self.weights[walls], self.covariance[walls])[1]
-        return np.asarray(self.weights[walls] / np.sqrt(doubt.mean(axis=1, keepdims=True) + _BLUR))
+    def walls(self) -> Floats:
+        """(w, t) their weights, scaled to give distances in standard deviations."""
+        doubt = _marginals(self.basis, self.weights, self.covariance)[1]
+        return np.asarray(self.weights / np.sqrt(doubt.mean(axis=1, keepdims=True) + _BLUR))
 
     def condition(self, x: Floats, worked: Bools, chance: float) -> Self:
         """The rooms that also know `worked` (q,) at `x` (q, f)."""
@@ -120,17 +122,16 @@ class Rooms:
             rooms = rooms._swept(chance, None)
         return rooms
 
-    def only(self, kept: Bools) -> Self:
-        """Without the rooms that are not `kept` (r,)."""
-        walls = kept[self.room]
+    def _only(self, room: int) -> Self:
+        walls = self.room == room
         return replace(
             self,
-            room=(np.cumsum(kept) - 1)[self.room[walls]],
+            room=0 * self.room[walls],
             sites=self.sites[:, walls],
             variances=self.variances[walls],
             weights=self.weights[walls],
             covariance=self.covariance[walls],
-            scores=self.scores[kept],
+            scores=self.scores[[room]],
         )
 
     def sound(self, x: Floats) -> Floats:

@@ -20,7 +20,7 @@ def matched_sites(mean: Floats, variance: Floats, std: Floats, pull: Floats) -> 
     shrink = np.minimum(np.maximum(pull * (mean / std + pull), 1e-3 * np.abs(pull)), 0.999)
     shrink *= variance / std**2
     precision = shrink / (1 - shrink) / variance
-    return np.stack([precision, precision * mean + pull / std / (1 - shrink)])
+    return np.array([precision, precision * mean + pull / std / (1 - shrink)])
 
 
 def label_probability(sound: Floats, worked: Bools, chance: float) -> Floats:

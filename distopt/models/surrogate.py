@@ -18,7 +18,7 @@ from distopt.models.symmetry import symmetric
 
 ACTIVE = 240  # The most rows that one model is fitted to.
 _SLACK = 48  # How many more it may be conditioned on before its rows are chosen again.
-_STEPS = 15
+_STEPS = 7
 _BLOCK = 2048
 
 
@@ -143,9 +143,10 @@ class Surrogate:
         total = np.zeros(len(features))
         if self.failure:
             total += np.log(self.failure.sound(features) + 1e-300)
-        levels = np.broadcast_to(slack, len(self.constraints))
-        for constraint, level in zip(self.constraints, levels, strict=True):
-            total += log_ndtr(constraint.margin(features, level)) if len(self.rows) else 0.0
+        if self.constraints and len(self.rows):
+            levels = np.broadcast_to(slack, len(self.constraints))
+            for constraint, level in zip(self.constraints, levels, strict=True):
+                total += log_ndtr(constraint.margin(features, level))
         return total
 
     def _predict(self, x: Floats) -> tuple[Floats, ...]:
@@ -161,6 +162,8 @@ class Surrogate:
 
     def _merged_front(self, history: History, new: Ints) -> Ints:
         new, y = new[history.feasible[new]], history.y
+        if not len(new):
+            return self.front
         new = new[pareto.nondominated(y[new])]
         new = new[pareto.dominators(y[new], y[self.front]) == 0]
         return np.append(self.front[pareto.dominators(y[self.front], y[new]) == 0], new)

@@ -7,7 +7,6 @@ import numpy as np
 from distopt.arrays import Floats
 
 _KNEE = 0.2  # Below this ratio the logarithm goes on as a straight line, so any value has an image.
-_SHIFTS = (2.0, 0.5, 0.1)
 
 
 @dataclass(frozen=True)
@@ -16,6 +15,7 @@ class Warp:
 
     pole: float = 0.0
     unit: float = 0.0
+    cost: float = 0.0  # The log likelihood that it must gain over no warp.
 
     def __call__(self, y: Floats) -> Floats:
         if not self.unit:
@@ -45,8 +45,8 @@ def plausible_warps(y: Floats, zero: float = 0.0) -> list[Warp]:
     warps = [Warp()]
     # Values piled on a floor would make a pole next to them look ever so likely.
     if (y == low).sum() < 3:
-        warps += [Warp(low - s * (upper - low), s * (upper - low)) for s in _SHIFTS]
+        warps.append(Warp(low - (upper - low) / 2, (upper - low) / 2, cost=4.0))
     nearest = low if low > zero else high if high < zero else zero
     if 0.003 * abs(np.median(y) - zero) < abs(nearest - zero) < 10 * (high - low):
-        warps.append(Warp(zero, nearest - zero))
+        warps.append(Warp(zero, nearest - zero, cost=0.8))  # Power laws are common.
     return warps

@@ -74,8 +74,8 @@ def everything(args):
         for file in {store.path(r.problem, r.method, r.setting) for r in plan.own_runs()}:
             file.unlink(missing_ok=True)
         timing.write({k: v for k, v in timing.stored().items() if not k.startswith("distopt")})
-    complete(plan.own_runs() + plan.peer_runs(), args.jobs)
-    timing.complete(["distopt", *timing.TIMED_PEERS])
+    complete(plan.own_runs() + plan.peer_runs() * (not args.no_peers), args.jobs)
+    timing.complete(["distopt", *timing.TIMED_PEERS * (not args.no_peers)])
     write_report(args)
 
 
@@ -83,6 +83,7 @@ def parser():
     main = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     main.set_defaults(action=everything)
     main.add_argument("--afresh", action="store_true", help="measure distopt again; keep the peers")
+    main.add_argument("--no-peers", action="store_true", help="make no run of a peer")
     main.add_argument("--jobs", type=int, default=1, help="processes")
     commands = main.add_subparsers(dest="command")
 

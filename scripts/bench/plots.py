@@ -33,9 +33,10 @@ def _draw(axes, benchmark):
 def write():
     for group in ("set-aside", "six"):
         benchmarks = suite.group(group)
-        figure = Figure(figsize=(9, 5.2), layout="constrained")
+        rows = -(-len(benchmarks) // 3)
+        figure = Figure(figsize=(9, 0.6 + 2.3 * rows), layout="constrained")
         for place, benchmark in enumerate(benchmarks, 1):
-            _draw(figure.add_subplot(2, 3, place), benchmark)
+            _draw(figure.add_subplot(rows, 3, place), benchmark)
         figure.legend(
             *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6
         )

@@ -87,15 +87,15 @@ def _own(load):
     for x in benchmark.initial_designs(0):
         optimizer.add(x, benchmark.simulate(x))
 
+    running = []
+
     def one_round():
+        answers = [benchmark.simulate(trial.x) for trial in running]
         fit, start = optimizer.fit, time.process_time()
-        trials = optimizer.ask(load.batch)
-        spent = time.process_time() - start
-        for trial in trials:
-            answer, start = benchmark.simulate(trial.x), time.process_time()
+        for trial, answer in zip(running, answers, strict=True):
             optimizer.tell(trial, answer)
-            spent += time.process_time() - start
-        return spent, optimizer.fit is not fit
+        running[:] = optimizer.ask(load.batch)
+        return time.process_time() - start, optimizer.fit is not fit
 
     one_round()
     rounds, refitted = [], False

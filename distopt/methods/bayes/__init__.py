@@ -9,14 +9,12 @@ from distopt.arrays import Floats
 from distopt.errors import whole_number
 from distopt.history import History
 from distopt.methods.base import EXHAUSTED, Method, Proposal, Request, State
-from distopt.methods.bayes.acquisition import Acquisition
-from distopt.methods.bayes.emptiness import Visited
 from distopt.methods.bayes.search import BlindSearch, Search
 from distopt.methods.sobol import space_filling
 from distopt.models import symmetry
 from distopt.models.surrogate import ACTIVE, Surrogate
 
-_GROWTH = 0.2  # Hyperparameters are fitted again once the history has grown by this share,
+_GROWTH = 0.25  # Hyperparameters are fitted again once the history has grown by this share,
 _MOST_UNFITTED = 250  # or by this many rows.
 
 
@@ -50,11 +48,12 @@ class Bayes(Method[Surrogate]):
         elif history.worked.any() and not state.get("reversed"):
             x = _reversed_design(request)
             state = {**state, "reversed": bool(len(x))}
-        visited, running = Visited(history), np.vstack([request.pending, x])
-        search: Search | BlindSearch = BlindSearch(request, visited)
+        running = np.vstack([request.pending, x])
+        search: Search | BlindSearch
         if len(x) < request.count and history.worked.any():
-            acquisition = Acquisition(self._surrogate(request), visited, request.rng)
-            search = Search(request, acquisition, state.get("leads"))
+            search = Search(request, self._surrogate(request), state.get("leads"))
+        else:
+            search = BlindSearch(request)
         while len(x) < request.count:
             search.expect(running)
             running = search.best(x)

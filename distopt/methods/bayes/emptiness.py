@@ -7,7 +7,7 @@ from distopt.history import History
 from distopt.models.kernel import squared_distances
 
 _REMEMBERED = 1024  # Of finished designs, and again of pending ones.
-_EDGE = 0.5  # Bounds are usually set around what is plausible, so space near them counts for less.
+_RECENT = 256
 
 
 class Visited:
@@ -24,19 +24,19 @@ class Visited:
         self._pending = np.vstack([self._pending, features])[-_REMEMBERED:]
         return features
 
-    def log_emptiness(self, x: Floats) -> Floats:
-        """(q,) roughly the log share of the cube that is empty around the emptiest of `x` (q, d).
+    def log_emptiness(self, x: Floats, edge: float) -> Floats:
+        """(q,) roughly the log share of the cube that is empty around each of `x` (q, d).
 
-        The others are marked down steeply, in the same way for any number of variables.
+        Of the room between a point and a bound, `edge` times counts.
         """
         space, known = self._space, np.vstack([self._finished, self._pending])
         radius = np.sqrt(gap(space.features(x)[0], known))[:, None]
-        edge = np.where(space.periodic | space.categorical, 0.5, np.minimum(x, 1 - x))
-        side = np.log(2 * np.minimum(radius, _EDGE * edge) + 1e-3).mean(axis=1)
-        widest = side.max(initial=-np.inf)
-        return np.asarray(
-            min(space.dimension * widest, np.log(12 / len(known))) + 4 * (side - widest)
-        )
+        inside = np.where(space.bounded, np.minimum(x, 1 - x), 0.5)
+        return np.asarray(np.log(2 * np.minimum(radius, edge * inside) + 1e-3).sum(axis=1))
+
+    def spacing(self, x: Floats) -> Floats:
+        """(q,) the distance from each of `x` (q, d) to the nearest recent design."""
+        return np.sqrt(gap(self._space.features(x)[0], self._finished[-_RECENT:]))
 
     def log_novelty(self, features: Floats) -> Floats:
         """(q,) a penalty for lying within half the cube's side of any design."""
@@ -47,7 +47,7 @@ class Visited:
         """(q,) a penalty for being nearer to a pending design than to any finished one."""
         if not len(self._pending):
             return 0.0
-        ratio = gap(features, self._pending) / (gap(features, self._finished[-256:]) + 1e-12)
+        ratio = gap(features, self._pending) / (gap(features, self._finished[-_RECENT:]) + 1e-12)
         return np.asarray(np.log(ratio.clip(1e-12, 1)))
 
 

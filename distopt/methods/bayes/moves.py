@@ -9,7 +9,6 @@ from distopt.space import Space
 class Moves:
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
         self._space, self._rng = space, rng
-        self._bounded = ~(space.periodic | space.categorical)
         self.cells = np.where(space.levels > 0, 1 / space.levels.clip(1), 0.0)
 
     def around(self, anchors: Floats, count: int) -> Floats:
@@ -43,13 +42,15 @@ class Moves:
         move = np.where((jumps < 1) & (np.abs(move) < self.cells), np.sign(move) * self.cells, move)
         redrawn = np.where(jumps < 1, rng.random(x.shape), x)
         there = np.where(self._space.categorical, redrawn, x + move)
-        return np.where(moved, np.where((to_bound < 0.1) & self._bounded, np.rint(x), there), x)
+        return np.where(
+            moved, np.where((to_bound < 0.1) & self._space.bounded, np.rint(x), there), x
+        )
 
     def leaps(self, anchors: Floats, count: int) -> Floats:
         """(count, d) anchors with one variable drawn afresh or put on either bound."""
         rng = self._rng
         x = anchors[rng.integers(len(anchors), size=count)]
         column, value = rng.integers(x.shape[1], size=count), rng.random(count)
-        to_bound = self._bounded[column] & (rng.random(count) < 0.5)
+        to_bound = self._space.bounded[column] & (rng.random(count) < 0.5)
         x[np.arange(count), column] = np.where(to_bound, np.rint(value), value)
         return x

@@ -10,13 +10,16 @@ from distopt.methods.base import Request
 from distopt.methods.bayes.acquisition import Acquisition
 from distopt.methods.bayes.emptiness import Visited
 from distopt.methods.bayes.moves import Moves
+from distopt.methods.bayes.rivals import Rivals
 from distopt.models.kernel import squared_distances
+from distopt.models.surrogate import Surrogate
 
-_UNIFORM, _NEAR, _CHILDREN, _LEADS, _PROBES = 32, 128, 56, 24, 128  # Numbers of candidates.
+_UNIFORM, _NEAR, _CHILDREN, _LEADS, _PROBES = 24, 96, 48, 24, 128  # Numbers of candidates.
 _STEPS = (0.08, 0.05, 0.1, 0.03, 0.05, 0.015)  # One for each round of refinement.
 # A round that adds less than this to the score is the last. Numeric constraints are known so
 # well that they make sharp ridges, which take more rounds to follow.
 _ENOUGH, _ENOUGH_ON_RIDGES = 0.7, 0.005
+_STRIDES = 2.3 ** np.arange(-2, 4)  # Along a line, in the steps of its polls.
 _AXES = 32  # The most variables that one climb polls.
 _THOROUGH = 8  # Later designs of one request build on the leads of these, with a short search.
 
@@ -24,9 +27,11 @@ _THOROUGH = 8  # Later designs of one request build on the leads of these, with 
 class Search:
     """`leads` are good candidates that were passed over. The next search takes them up."""
 
-    def __init__(self, request: Request[Any], score: Acquisition, leads: Floats | None) -> None:
+    def __init__(self, request: Request[Any], surrogate: Surrogate, leads: Floats | None) -> None:
         self._request, self._space, self._rng = request, request.space, request.rng
-        self._score, self._moves = score, Moves(request.space, request.rng)
+        self._visited, self._moves = Visited(request.history), Moves(self._space, self._rng)
+        self._score = Acquisition(surrogate, self._visited, self._rng)
+        self._rivals = Rivals(surrogate, self._score, self._visited, self._rng)
         self._x, self._scores = request.pending[:0], np.empty(0)
         self.leads = self._x if leads is None else leads
 
@@ -45,9 +50,8 @@ class Search:
             children = moves.children(self.leads, _CHILDREN, _STEPS[0])
             self._try(np.vstack([self.leads, moves.around(anchors, _NEAR // 3), children]))
         self.leads = self._x[self._distinct(_LEADS, 0.05)]
-        self._add_rivals(
-            self._request.first_id + len(chosen), _PROBES if thorough else _PROBES // 3
-        )
+        turn, count = self._request.first_id + len(chosen), _PROBES if thorough else _PROBES // 3
+        self._add(*self._rivals(turn, count, self._scores.max()))
         return _best_new(self._request, self._x, self._scores, chosen)
 
     def _refine(self) -> None:
@@ -56,39 +60,32 @@ class Search:
             before = self._scores.max()
             if before == -np.inf:
                 return
-            self._try(self._moves.children(self._x[self._distinct(6, step)], _CHILDREN, step))
-            self._climb(0.4 * step)
+            self._climb(self._distinct(6, step), step)
             if self._scores.max() < before + enough:
                 return
 
-    def _climb(self, step: float) -> None:
-        """Poll the best candidates' neighbours along the axes, then search two lines uphill."""
-        space = self._space
+    def _climb(self, rows: Ints, step: float) -> None:
+        """Mutate these candidates, poll their neighbours along the axes, and search uphill."""
+        space, children = self._space, self._moves.children(self._x[rows], _CHILDREN, step)
         axes = self._rng.permutation(np.flatnonzero(~space.categorical))[:_AXES]
         if not len(axes):
+            self._try(children)
             return
-        rows = self._distinct(3 if len(axes) > 3 else 5, 0.1)
-        starts, moves = self._x[rows], np.diag(np.maximum(step, self._moves.cells))[axes]
-        polls = starts + np.stack([moves, -moves])[:, :, None, :]
-        polled = self._try(polls.reshape(-1, space.dimension)).reshape(polls.shape[:3])
+        rows = rows[: 3 if len(axes) > 3 else 5]
+        starts, moves = self._x[rows], np.eye(space.dimension)[axes]
+        # Between close designs, as along a boundary, the score's ridges are as narrow as the gaps.
+        steps = 0.4 * step * (3 * self._visited.spacing(starts)).clip(1e-4, 1)
+        sizes = np.maximum(steps[:, None], self._moves.cells)
+        polls = starts + np.stack([moves, -moves])[:, :, None, :] * sizes
+        polled = self._try(np.vstack([children, polls.reshape(-1, space.dimension)]))
+        polled = polled[len(children) :].reshape(polls.shape[:3])
         up, down = (polled - self._scores[rows]).clip(-5).swapaxes(1, 2)  # each (starts, axes)
         slope = (up - down) / 2
         newton = slope / np.maximum(-(up + down), np.abs(slope) / 4 + 1e-12)
         slope *= np.maximum(up, down) > 0
         steepest = 2 * slope / (np.abs(slope).max(axis=1, keepdims=True) + 1e-300)
-        lines = np.multiply.outer(2.0 ** np.arange(-3, 2), np.stack([newton, steepest]) @ moves)
+        lines = np.multiply.outer(_STRIDES, np.stack([newton, steepest]) @ moves * sizes)
         self._try((starts + lines).reshape(-1, space.dimension))
-
-    def _add_rivals(self, turn: int, count: int) -> None:
-        """Candidates that doubt the models: daring ones in every third turn, else curious ones."""
-        score, best = self._score, self._scores.max()
-        if turn % 3 and best < score.most_curiosity:
-            probes = region.sample(self._space, count, self._rng)
-            self._add(probes, score.curiosity(probes))
-        elif not turn % 3 and best < score.most_daring:
-            leaps = self._moves.leaps(score.anchors, count)
-            leaps, legal = region.repair(self._space, leaps, self._rng)
-            self._add(leaps[legal], score.daring(leaps)[legal])
 
     def _try(self, x: Floats) -> Floats:
         """Add the designs nearest to `x` (q, d) to the candidates, and give their scores (q,)."""
@@ -108,20 +105,18 @@ class Search:
 
 
 class BlindSearch:
-    """Until a run has worked: the emptiest place in every other turn, and otherwise no wish."""
+    """Until a run has worked: the middle of the largest empty region."""
 
-    def __init__(self, request: Request[Any], visited: Visited) -> None:
-        self._request, self._visited = request, visited
+    def __init__(self, request: Request[Any]) -> None:
+        self._request, self._visited = request, Visited(request.history)
 
     def expect(self, x: Floats) -> None:
         self._visited.add_pending(x)
 
     def best(self, chosen: Floats) -> Floats:
         request = self._request
-        if (request.first_id + len(chosen)) % 2:
-            return chosen[:0]
         probes = region.sample(request.space, _PROBES, request.rng)
-        return _best_new(request, probes, self._visited.log_emptiness(probes), chosen)
+        return _best_new(request, probes, self._visited.log_emptiness(probes, edge=2), chosen)
 
 
 def _ranked(scores: Floats) -> Ints:

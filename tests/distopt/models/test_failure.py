@@ -47,11 +47,10 @@ def test_rooms_learn_flat_walls_from_fewer_runs_than_the_classifier():
     terms = Terms.of(do.Problem(dict.fromkeys("abcdef", do.Real(0, 1)), {"y": "min"}).space)
     rng = np.random.default_rng(0)
     rooms = Rooms.fit(terms, x[:120], inside(x[:120]), 0.01, None, rng)
-    rooms = Rooms.fit(terms, x[:140], inside(x[:140]), 0.01, rooms.best, rng)
+    rooms = Rooms.fit(terms, x[:140], inside(x[:140]), 0.01, rooms.walls, rng)
     rooms = rooms.condition(x[140:], inside(x[140:]), 0.01)
-    best = rooms.only(rooms.scores == rooms.scores.max())
     classifier = Classifier.fit(x, inside(x), range(6))
     ours, theirs = (
-        ((p > 0.5) != inside(new)).mean() for p in (best.sound(new), classifier.sound(new))
+        ((p > 0.5) != inside(new)).mean() for p in (rooms.sound(new), classifier.sound(new))
     )
     assert ours < 0.7 * theirs

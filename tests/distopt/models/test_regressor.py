@@ -3,10 +3,11 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-from distopt.models.kernel import Kernel
+from distopt.models.kernel import Kernel, Trend
 from distopt.models.regressor import Regressor, negative_log_posterior
 
 LENGTHS = np.array([0.3, 0.7, 1.5])
+TREND = Trend(slopes=0.8, products=0.4, squares=0.3, bowl=0.2)
 
 
 def data(n, seed=0):
@@ -16,9 +17,9 @@ def data(n, seed=0):
 
 def test_agrees_with_scikit_learn_at_fixed_hyperparameters():
     (x, y), (new, _) = data(30), data(20, 1)
-    model = Regressor.prior(Kernel(LENGTHS, trend=0.4), 1e-4, centre=0.5, scale=2.0)
+    model = Regressor.prior(Kernel(LENGTHS, Trend(0.8, 0.4)), 1e-4, centre=0.5, scale=2.0)
     mean, std = model.condition(x, y).predict(new)
-    kernel = kernels.RationalQuadratic(0.5**0.5) + 1.0 + 0.4 * kernels.DotProduct(1.0) ** 2
+    kernel = kernels.RationalQuadratic(0.5**0.5) + 0.6 + 0.4 * kernels.DotProduct(1.0) ** 2
     oracle = GaussianProcessRegressor(4.0 * kernel, alpha=4e-4, optimizer=None)
     oracle.fit((x - 0.5) / LENGTHS, y - 0.5)
     their_mean, their_std = oracle.predict((new - 0.5) / LENGTHS, return_std=True)
@@ -26,9 +27,30 @@ def test_agrees_with_scikit_learn_at_fixed_hyperparameters():
     np.testing.assert_allclose(std, their_std, atol=1e-8)
 
 
+def test_the_trend_is_a_quadratic_with_those_variances():
+    a, b = data(6)[0], data(5, 1)[0]
+
+    def terms(x):
+        u = (x - 0.5) / LENGTHS
+        products = np.einsum("ni,nj->nij", u, u).reshape(len(u), -1)
+        return u, products, u**2, (u**2).sum(axis=1, keepdims=True)
+
+    expected = sum(v * p @ q.T for v, p, q in zip(TREND, terms(a), terms(b), strict=True))
+    added = Kernel(LENGTHS, TREND)(a, b) - Kernel(LENGTHS, Trend())(a, b)
+    np.testing.assert_allclose(added, expected, atol=1e-12)
+
+
+def test_a_bowl_is_found_from_far_fewer_runs_than_a_quadratic_has_terms():
+    rng = np.random.default_rng(0)
+    x, centre = rng.random((230, 12)), rng.uniform(0.2, 0.8, 12)
+    y = ((x - centre) ** 2).sum(axis=1)
+    errors = Regressor.fit(x[:30], y[:30]).mean(x[30:]) - y[30:]
+    assert errors.std() < 0.15 * y.std()
+
+
 def test_conditioning_in_steps_equals_conditioning_at_once():
     (x, y), (new, _) = data(30), data(20, 1)
-    prior = Regressor.prior(Kernel(LENGTHS, trend=0.4), 1e-6)
+    prior = Regressor.prior(Kernel(LENGTHS, TREND), 1e-6)
     stepwise = prior.condition(x[:20], y[:20]).condition(x[20:21], y[20:21])
     stepwise = stepwise.condition(x[21:], y[21:])
     np.testing.assert_allclose(stepwise.predict(new), prior.condition(x, y).predict(new), atol=1e-8)
@@ -37,11 +59,11 @@ def test_conditioning_in_steps_equals_conditioning_at_once():
 
 
 @pytest.mark.parametrize(
-    "kernel", [Kernel(LENGTHS, 0.4), Kernel(LENGTHS[[0, 1, 0]], 0.4, np.array([2, 1, 0]))]
+    "kernel", [Kernel(LENGTHS, TREND), Kernel(LENGTHS[[0, 1, 0]], TREND, np.array([2, 1, 0]))]
 )
 def test_gradients_agree_with_finite_differences(kernel):
     (x, y), (new, _) = data(15), data(4, 1)
-    np.testing.assert_allclose(kernel.diagonal(new), kernel(new, new).diagonal())
+    np.testing.assert_allclose(kernel.against(x)(new)[1], kernel(new, new).diagonal())
     model = Regressor.prior(kernel, 1e-4, scale=3.0).condition(x, y)
     for which, slopes in enumerate(model.gradients(new)):
         for point, slope in zip(new, slopes, strict=True):
@@ -52,7 +74,7 @@ def test_gradients_agree_with_finite_differences(kernel):
 @pytest.mark.parametrize(("noisy", "mirror"), [(False, None), (True, np.array([2, 1, 0]))])
 def test_the_posterior_gradient_agrees_with_finite_differences(noisy, mirror):
     arguments = (*data(25), np.array([0, 1, 2]), noisy, mirror)
-    parameters = np.log([0.4, 0.9, 0.6, 0.3, 1e-3])
+    parameters = np.log([0.4, 0.9, 0.6, *TREND, 1e-3])
     numeric = approx_fprime(parameters, lambda p: negative_log_posterior(p, *arguments)[0], 1e-6)
     np.testing.assert_allclose(
         negative_log_posterior(parameters, *arguments)[1], numeric, atol=1e-3
@@ -61,7 +83,7 @@ def test_the_posterior_gradient_agrees_with_finite_differences(noisy, mirror):
 
 def test_leave_one_out_equals_leaving_one_out():
     x, y = data(12)
-    prior = Regressor.prior(Kernel(LENGTHS), 1e-2, centre=1.0, scale=2.0)
+    prior = Regressor.prior(Kernel(LENGTHS, Trend()), 1e-2, centre=1.0, scale=2.0)
     error, std = prior.condition(x, y).leave_one_out()
     mean, latent = prior.condition(x[1:], y[1:]).predict(x[:1])
     assert error[0] == pytest.approx(y[0] - mean[0])

@@ -7,7 +7,6 @@ from distopt.history import History
 from distopt.models.kernel import squared_distances
 
 _REMEMBERED = 1024  # Of finished designs, and again of pending ones.
-_RECENT = 256
 
 
 class Visited:
@@ -16,12 +15,13 @@ class Visited:
     def __init__(self, history: History) -> None:
         self._space = history.problem.space
         self._finished = self._space.features(history.x[-_REMEMBERED:])[0]
-        self._pending = self._finished[:0]
+        self._pending, self._known = self._finished[:0], self._finished
 
     def add_pending(self, x: Floats) -> Floats:
         """Take the points `x` (p, d) as running. Gives the features of those remembered."""
         features = self._space.features(x[-_REMEMBERED:])[0]
         self._pending = np.vstack([self._pending, features])[-_REMEMBERED:]
+        self._known = np.vstack([self._finished, self._pending])
         return features
 
     def log_emptiness(self, x: Floats, edge: float) -> Floats:
@@ -29,25 +29,24 @@ class Visited:
 
         Of the room between a point and a bound, `edge` times counts.
         """
-        space, known = self._space, np.vstack([self._finished, self._pending])
-        radius = np.sqrt(gap(space.features(x)[0], known))[:, None]
-        inside = np.where(space.bounded, np.minimum(x, 1 - x), 0.5)
+        radius = self.spacing(x)[:, None]
+        inside = np.where(self._space.bounded, np.minimum(x, 1 - x), 0.5)
         return np.asarray(np.log(2 * np.minimum(radius, edge * inside) + 1e-3).sum(axis=1))
 
     def spacing(self, x: Floats) -> Floats:
-        """(q,) the distance from each of `x` (q, d) to the nearest recent design."""
-        return np.sqrt(gap(self._space.features(x)[0], self._finished[-_RECENT:]))
+        """(q,) the distance from each of `x` (q, d) to the nearest design."""
+        return np.sqrt(gap(self._space.features(x)[0], self._known))
 
     def log_novelty(self, features: Floats) -> Floats:
         """(q,) a penalty for lying within half the cube's side of any design."""
-        squares = gap(features, np.vstack([self._finished, self._pending]))
+        squares = gap(features, self._known)
         return np.asarray(2 * np.log((4 * squares).clip(1e-12, 1)))
 
     def log_clearance(self, features: Floats) -> Floats | float:
         """(q,) a penalty for being nearer to a pending design than to any finished one."""
         if not len(self._pending):
             return 0.0
-        ratio = gap(features, self._pending) / (gap(features, self._finished[-_RECENT:]) + 1e-12)
+        ratio = gap(features, self._pending) / (gap(features, self._finished[-256:]) + 1e-12)
         return np.asarray(np.log(ratio.clip(1e-12, 1)))
 
 

@@ -76,7 +76,8 @@ class Frame:
 
 def _useful_extent(front: Floats) -> Floats:
     """(m,) the worst values of the `front` (n, m), whose best are 0, but for its useless ends."""
-    unit = front / front.max(axis=0).clip(1e-300)
+    # By the median, which such an end cannot stretch.
+    unit = front / np.maximum(np.median(front, axis=0), 1e-6 * front.max(axis=0) + 1e-300)
     tilted = unit + _TRADE_OFF * unit.sum(axis=1, keepdims=True)
     useful = pareto.dominators(tilted, tilted[:: 1 + len(front) // _JUDGES]) == 0
     return np.asarray(front[useful].max(axis=0))

@@ -105,7 +105,7 @@ class Search:
 
 
 class BlindSearch:
-    """Until a run has worked: the middle of the largest empty region."""
+    """Until a run has worked, it tries the middle of an empty region and a far corner in turn."""
 
     def __init__(self, request: Request[Any]) -> None:
         self._request, self._visited = request, Visited(request.history)
@@ -115,7 +115,11 @@ class BlindSearch:
 
     def best(self, chosen: Floats) -> Floats:
         request = self._request
-        probes = region.sample(request.space, _PROBES, request.rng)
+        space, probes = request.space, region.sample(request.space, _PROBES, request.rng)
+        if (request.first_id + len(chosen)) % 2:
+            outer = np.where(space.bounded, 3 * probes - 1, probes)
+            outer, legal = region.repair(space, outer, request.rng)
+            return _best_new(request, outer[legal], self._visited.spacing(outer[legal]), chosen)
         return _best_new(request, probes, self._visited.log_emptiness(probes, edge=2), chosen)
 
 

@@ -66,6 +66,26 @@ def test_without_a_reference_a_narrow_front_widens_quickly():
     assert share(optimizer, benchmark) > 0.95
 
 
+def test_without_a_reference_a_far_end_of_the_front_is_found():
+    benchmark = problems.get("cex")
+    optimizer = started(benchmark, 1000, benchmark.problem.replace(reference=None))
+    run(optimizer, benchmark.simulate, 150)
+    assert np.nanmin(optimizer.history.y[:, 0]) < 0.45  # Only a small, remote island has these.
+
+
+def test_a_rare_feasible_region_by_a_corner_is_found_sooner_than_by_sobol():
+    problem = do.Problem(dict.fromkeys("abcd", do.Real(0, 1)), {"f": "min"})
+
+    def failures(method, seed):
+        optimizer = do.Optimizer(problem, method, seed)
+        while not optimizer.history.worked.any():
+            run(optimizer, lambda x: {"f": 0} if sum(x.values()) > 3.2 else None, 1)
+        return len(optimizer.history)
+
+    ours, sobol = (np.mean([failures(m, s) for s in range(30)]) for m in ("bayes", "sobol"))
+    assert ours < 0.8 * sobol
+
+
 def test_numeric_constraints_are_learnt_from_their_values():
     benchmark = problems.get("osy").with_constraint_values()
     optimizer = started(benchmark, 1000)

@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from distopt.models.boxes import Boxes
-from distopt.models.ehvi import log_ehvi, log_ehvi_gradients
+from distopt.models.ehvi import log_ehvi, log_ehvi_gradients, quick_ehvi
 from distopt.models.rays import Rays
 
 
@@ -49,6 +49,24 @@ def test_gradients_agree_with_finite_differences(m, offset):
     _, by_mean, by_std = log_ehvi_gradients(point[None, :m], point[None, m:], boxes)
     numeric = approx_fprime(point, lambda p: log_ehvi(p[None, :m], p[None, m:], boxes)[0])
     np.testing.assert_allclose(np.append(by_mean, by_std), numeric, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("m", [1, 2, 3, 4])
+def test_the_quick_form_is_near_the_exact_one(m):
+    rng = np.random.default_rng(m)
+    boxes = Boxes.of(sphere(8, m), np.full(m, 1.2))
+    mean, std = rng.uniform(0, 1.2, (300, m)), 10 ** rng.uniform(-3, -0.3, (300, m))
+    exact = np.exp(log_ehvi(mean, std, boxes))
+    np.testing.assert_allclose(quick_ehvi(mean, std, boxes), exact, rtol=0.02, atol=1e-5)
+
+
+@pytest.mark.parametrize("m", [1, 4])
+def test_the_quick_form_ranks_hopeless_predictions(m):
+    boxes = Boxes.of(sphere(8, m), np.full(m, 1.2))
+    mean = np.geomspace(1.3, 3, 30)[:, None] * np.ones(m)
+    values = quick_ehvi(mean, np.full_like(mean, 0.02), boxes)
+    assert (values > 0).all()
+    assert (np.diff(values) < 0).all()
 
 
 def test_hopeless_predictions_stay_finite_and_ordered():

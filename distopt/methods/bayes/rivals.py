@@ -13,7 +13,8 @@ from distopt.models.surrogate import Surrogate
 
 _PROMISING = 0.02  # Where the models are doubted, all gains above this share count alike.
 _CURIOSITY = 0.1
-_UNPROMISING = 0.04  # What an empty region counts for where no gain is predicted.
+_UNPROMISING = 0.04  # What an empty region counts for where no gain is predicted,
+_UNCHECKED = 0.4  # or if it is also likely to work: a jump may hide there.
 _EDGE = 0.4  # Bounds are usually set around what is plausible, so space near them counts for less.
 _REACH = 0.35  # Farther than this from the front, an empty region soon counts for little.
 _WRONG = 0.1  # The probability that the models misjudge a leap, and their error if so.
@@ -40,7 +41,7 @@ class Rivals:
         return self._score.anchors[:0], np.empty(0)
 
     def _curious(self, gain: Gain, count: int, to_beat: float) -> tuple[Floats, Floats]:
-        """The middles of empty regions, near the front and where some gain is predicted."""
+        """The middles of empty regions, near the front, that promise a gain or at least a result."""
         x = region.sample(self._space, count, self._rng)
         features = self._space.features(x)[0]
         distance = np.sqrt(gap(features, self._space.features(self._score.anchors[-256:])[0]))
@@ -53,6 +54,7 @@ class Rivals:
         mean, std = self._score.objectives(features)
         std = np.hypot(0.15 * std, _surprise(self._surrogate, features))
         promise = np.exp(gain.log_share(mean, std, ceiling=_PROMISING)) / _PROMISING
+        promise = np.maximum(promise, _UNCHECKED * np.exp(self._surrogate.log_feasible(features)))
         return x, most + np.log(_UNPROMISING + (1 - _UNPROMISING) * promise)
 
     def _daring(self, gain: Gain, count: int) -> tuple[Floats, Floats]:

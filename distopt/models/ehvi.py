@@ -25,6 +25,7 @@ def quick_ehvi(mean: Floats, std: Floats, boxes: Boxes) -> Floats:
         spread = np.maximum(std[:, j], 1e-12)
         ahead = ends[1:, None] - mean[:, j]
         z = np.minimum(np.abs(ahead) / spread, 300.0)
+        # psi's tail is the reciprocal of this quartic's eighth power, fitted by least squares.
         root = 1 + z * (0.15666 + z * (0.05253 + z * (0.00218 + z * 0.00481)))
         for _ in range(3):
             root *= root

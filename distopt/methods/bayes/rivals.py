@@ -41,7 +41,7 @@ class Rivals:
         return self._score.anchors[:0], np.empty(0)
 
     def _curious(self, gain: Gain, count: int, to_beat: float) -> tuple[Floats, Floats]:
-        """The middles of empty regions, near the front, that promise a gain or at least a result."""
+        """The middles of empty regions near the front, that promise a gain or at least a result."""
         x = region.sample(self._space, count, self._rng)
         features = self._space.features(x)[0]
         distance = np.sqrt(gap(features, self._space.features(self._score.anchors[-256:])[0]))

@@ -195,11 +195,10 @@ class Space:
     def features(self, x: Floats) -> tuple[Floats, list[int]]:
         """Coordinates (q, f) in which Euclidean distance makes sense, and each one's variable.
 
-        A periodic variable becomes a circle of diameter 1, and two choices lie 1 apart. With
-        neither, the coordinates are `x` itself, so never write to them.
+        A periodic variable becomes a circle of diameter 1, and two choices lie 1 apart.
         """
         if self.bounded.all():
-            return x, list(range(self.dimension))
+            return x.copy(), list(range(self.dimension))
         parts, owners = [], []
         for i, column in enumerate(x.T):
             if self.periodic[i]:

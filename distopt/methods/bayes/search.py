@@ -21,6 +21,7 @@ _STEPS = (0.08, 0.05, 0.1, 0.03, 0.05, 0.015)  # One for each round of refinemen
 _ENOUGH, _ENOUGH_ON_RIDGES = 0.7, 0.005
 _STRIDES = 2.3 ** np.arange(-2, 4)  # Along a line, in the steps of its polls.
 _AXES = 32  # The most variables that one climb polls.
+_APART = 1e-5
 _THOROUGH = 8  # Later designs of one request build on the leads of these, with a short search.
 
 
@@ -52,7 +53,15 @@ class Search:
         self.leads = self._x[self._distinct(_LEADS, 0.05)]
         turn, count = self._request.first_id + len(chosen), _PROBES if thorough else _PROBES // 3
         self._add(*self._rivals(turn, count, self._scores.max()))
+        if self._space.rules and not self._request.history.problem.noisy:
+            self._drop_near_repeats()
         return _best_new(self._request, self._x, self._scores, chosen)
+
+    def _drop_near_repeats(self) -> None:
+        """Repairs send many candidates to one vertex of the rules, but for their rounding."""
+        cells = self._moves.cells
+        least = (cells[cells > 0] / 2).min(initial=_APART)
+        self._scores[self._visited.spacing(self._x) < least] = -np.inf
 
     def _refine(self) -> None:
         enough = _ENOUGH_ON_RIDGES if self._request.history.problem.limits else _ENOUGH

@@ -232,6 +232,13 @@ def test_proposals_meet_the_rules_and_never_repeat():
     assert len({tuple(x.values()) for x in designs}) == 30
 
 
+def test_a_vertex_of_the_rules_is_run_only_once():
+    rules = ["a + b + c == 1", "a * b <= 0.05"]
+    problem = do.Problem({**SQUARE, "c": do.Real(0, 1)}, {"f": "min"}, rules=rules)
+    designs = run(do.Optimizer(problem), lambda x: {"f": x["c"] + abs(x["a"] - 0.8) / 9}, 60)
+    assert pdist(problem.space.encode(designs)).min() > 9e-6
+
+
 def test_proposals_neither_wait_for_a_fit_nor_ignore_fresh_results():
     optimizer = do.Optimizer(do.Problem(SQUARE, {"f": "min"}))
     for _ in range(25):

@@ -58,14 +58,15 @@ class Classifier:
         groups = np.asarray(owners)
         parameters = _usual(groups.max() + 1) if start is None else np.asarray(start)
         sites = np.zeros((2, len(x))) if sites is None else sites
-        for sweeps in [3 if sites.any() else 5] + [1] * steps:
+        first_sweeps = 3 if sites.any() else 5
+        for step in range(steps + 1):
             kernel = Kernel(np.exp(parameters)[groups], _TREND)
             covariance, parameter_slopes = kernel.gram(x)
             whitener = inverse_factor(covariance, _variances(sites))
             model = cls(kernel, parameters, x, worked, sites, chance, whitener)
-            model = model._settled(covariance, sweeps)
+            model = model._settled(covariance, 1 if step else first_sweeps)
             sites, chance = model.sites, model.chance
-            if steps:
+            if step < steps:
                 parameters = model._better_parameters(parameter_slopes, groups)
         return model
 

@@ -74,8 +74,9 @@ def everything(args):
         for file in {store.path(r.problem, r.method, r.setting) for r in plan.own_runs()}:
             file.unlink(missing_ok=True)
         timing.write({k: v for k, v in timing.stored().items() if not k.startswith("distopt")})
-    complete(plan.own_runs() + plan.peer_runs() * (not args.no_peers), args.jobs)
-    timing.complete(["distopt", *timing.TIMED_PEERS * (not args.no_peers)])
+    peer_runs, timed_peers = ([], ()) if args.no_peers else (plan.peer_runs(), timing.TIMED_PEERS)
+    complete(plan.own_runs() + peer_runs, args.jobs)
+    timing.complete(["distopt", *timed_peers])
     write_report(args)
 
 

@@ -13,16 +13,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from unittest import mock
-
-# Ray reads this at import. Under `uv run` it would copy the project and build a new environment.
-os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
 
 import ray
-from ray._private import node, ray_constants, worker
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-from distopt.actors import logs
+from distopt.actors import internals, logs
 from distopt.errors import DistoptError, InputError
 from distopt.simulators.process import Family
 
@@ -59,7 +53,7 @@ def connected(address: str | None) -> Iterator[bool]:
         else:
             _join(address)
             stack.callback(ray.shutdown)
-        stack.enter_context(_without_death_notices())
+        stack.enter_context(internals.without_death_notices())
         yield _is_embedded()
 
 
@@ -70,17 +64,13 @@ def stop_embedded() -> None:
 
 
 def _is_embedded() -> bool:
-    return ray.is_initialized() and _session() == _embedded_session
-
-
-def _session() -> str:
-    return str(ray.get_runtime_context().get_session_name())
+    return ray.is_initialized() and internals.session_name() == _embedded_session
 
 
 def _start_embedded() -> None:
     global _embedded_session
     stop_embedded()
-    _embedded.callback(_forget_token)
+    _embedded.callback(internals.forget_token)
     settings = {
         # Despite its name, this keeps every listener on loopback on Linux too.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -89,19 +79,17 @@ def _start_embedded() -> None:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
     _embedded.enter_context(_variables(settings))
-    _forget_token()
-    _embedded.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    internals.forget_token()
+    _embedded.enter_context(internals.loopback_only())
     root = tempfile.gettempdir()
     scratch = tempfile.mkdtemp(
         prefix="distopt-", dir=root if len(root) <= _LONGEST_TEMP_ROOT else "/tmp"
     )
     _embedded.callback(shutil.rmtree, scratch, ignore_errors=True)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    # The API server asks cloud metadata addresses about the machine, whatever the settings.
-    no_api_server = mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None)
     # Some of Ray's processes would outlive a killed driver by a minute.
     family = _embedded.enter_context(Family())
-    with no_api_server, _variables(family.environment | logs.ROTATION):
+    with internals.without_api_server(), _variables(family.environment | logs.ROTATION):
         _init(
             address="local",
             include_dashboard=False,
@@ -110,7 +98,7 @@ def _start_embedded() -> None:
             object_store_memory=min(_OBJECT_STORE_BYTES, memory // 10),
             _temp_dir=scratch,
         )
-    _embedded_session = _session()
+    _embedded_session = internals.session_name()
     _embedded.enter_context(logs.emptying_old_logs(Path(scratch, _embedded_session, "logs")))
     atexit.register(stop_embedded)
 
@@ -119,11 +107,11 @@ def _join(address: str) -> None:
     stop_embedded()
     try:
         if address == "auto":
-            address = str(ray._private.services.canonicalize_bootstrap_address(address))
+            address = internals.canonical_address(address)
     except ConnectionError:
         raise InputError("No running Ray cluster was found. Give its HOST:PORT.") from None
     _check_reachable(address)
-    _forget_token()
+    internals.forget_token()
     try:
         _init(address=address, runtime_env={"env_vars": logs.ROTATION})
     except ray.exceptions.AuthenticationError:
@@ -139,7 +127,7 @@ def _join(address: str) -> None:
 def _init(**options: Any) -> None:
     handler = signal.getsignal(signal.SIGTERM)
     try:
-        with mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+        with internals.without_uv_hook():
             ray.init(**options, **_QUIET)
     finally:
         # Ray installs a handler of its own, which is not ours to impose on the user's program.
@@ -169,17 +157,12 @@ def _check_reachable(address: str) -> None:
 
 def _check_same_cluster(address: str | None) -> None:
     present = str(ray.get_runtime_context().gcs_address)
-    if address not in (None, "auto", present):
-        wanted = ray._private.services.canonicalize_bootstrap_address(address)
-        if wanted != present:
-            raise InputError(
-                f"Ray is already connected to {present}, not to {address}. Leave out `address`, "
-                "or call ray.shutdown() first."
-            )
-
-
-def _forget_token() -> None:
-    AuthenticationTokenLoader.instance().reset_cache()
+    if address in (None, "auto", present) or internals.canonical_address(str(address)) == present:
+        return
+    raise InputError(
+        f"Ray is already connected to {present}, not to {address}. Leave out `address`, "
+        "or call ray.shutdown() first."
+    )
 
 
 @contextmanager
@@ -193,16 +176,3 @@ def _variables(values: dict[str, str]) -> Iterator[None]:
         for name in values:
             os.environ.pop(name, None)
         os.environ.update(before)
-
-
-@contextmanager
-def _without_death_notices() -> Iterator[None]:
-    """Hide the paragraph that Ray prints for each dead worker; the driver reports the failure."""
-    show = worker.print_to_stdstream
-
-    def filtered(data: dict[str, Any], ignore_prefix: bool) -> None:
-        if not data["lines"] or not data["lines"][0].startswith("A worker died or was killed"):
-            show(data, ignore_prefix)
-
-    with mock.patch.object(worker, "print_to_stdstream", filtered):
-        yield

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import ray
-from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from distopt.errors import InputError
@@ -62,13 +61,6 @@ class Placement:
             min(((node.get(k, 0) + 1e-9) // amount for k, amount in each.items()), default=math.inf)
             for node in self.nodes.values()
         )
-
-
-def nodes_are_coming() -> bool:
-    """Whether an autoscaler says that it is starting nodes."""
-    client = ray._private.worker.global_worker.gcs_client
-    state = GetClusterStatusReply.FromString(client.get_cluster_status()).autoscaling_state
-    return bool(state.pending_instance_requests or state.pending_instances)
 
 
 def beside_driver() -> dict[str, Any]:

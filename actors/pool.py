@@ -10,7 +10,8 @@ from typing import Any, Literal
 import ray
 
 from distopt.actors.bundle import CodeBundle
-from distopt.actors.placement import Placement, nodes_are_coming
+from distopt.actors.internals import nodes_are_coming
+from distopt.actors.placement import Placement
 from distopt.actors.worker import Worker
 from distopt.core.trials import Outcome, Verdict
 from distopt.errors import SetupError

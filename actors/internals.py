@@ -1,0 +1,59 @@
+"""Every use of Ray's private names. They hold in each version that pyproject.toml allows."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+from unittest import mock
+
+from ray._private import node, ray_constants, services, worker
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+
+
+def loopback_only() -> AbstractContextManager[Any]:
+    """RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0, for a process that has imported Ray already."""
+    return mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)
+
+
+def without_uv_hook() -> AbstractContextManager[Any]:
+    """RAY_ENABLE_UV_RUN_RUNTIME_ENV=0, for a process that has imported Ray already."""
+    return mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+
+
+def without_api_server() -> AbstractContextManager[Any]:
+    """A head's API server asks cloud metadata addresses about the machine, whatever is set."""
+    return mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None)
+
+
+@contextmanager
+def without_death_notices() -> Iterator[None]:
+    """Hide the paragraph that Ray prints for each dead worker; the driver reports the failure."""
+    show = worker.print_to_stdstream
+
+    def filtered(data: dict[str, Any], ignore_prefix: bool) -> None:
+        if not data["lines"] or not data["lines"][0].startswith("A worker died or was killed"):
+            show(data, ignore_prefix)
+
+    with mock.patch.object(worker, "print_to_stdstream", filtered):
+        yield
+
+
+def forget_token() -> None:
+    """Ray reads the token once for each process."""
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def session_name() -> str:
+    return str(worker.global_worker.node.session_name)
+
+
+def canonical_address(address: str) -> str:
+    """HOST:PORT as Ray itself names the cluster. For "auto" it may raise ConnectionError."""
+    return str(services.canonicalize_bootstrap_address(address))
+
+
+def nodes_are_coming() -> bool:
+    """Whether an autoscaler says that it is starting nodes."""
+    status = worker.global_worker.gcs_client.get_cluster_status()
+    state = GetClusterStatusReply.FromString(status).autoscaling_state
+    return bool(state.pending_instance_requests or state.pending_instances)

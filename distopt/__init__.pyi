@@ -5,6 +5,7 @@ from .api import plan as plan
 from .core.problem import Problem as Problem
 from .core.trials import Trial as Trial
 from .core.variables import Choice as Choice
+from .core.variables import Fidelity as Fidelity
 from .core.variables import Fixed as Fixed
 from .core.variables import Integer as Integer
 from .core.variables import Real as Real

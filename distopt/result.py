@@ -149,7 +149,8 @@ class Result:
     def counts(self) -> dict[str, int]:
         """The number of trials with each status."""
         found = Counter(status for status, _ in self._statuses.of_rows)
-        return {status.value: found[status] for status in Status}
+        possible = [s for s in Status if s != Status.APPROXIMATE or self.problem.space.fidelity]
+        return {status.value: found[status] for status in possible}
 
     @cached_property
     def failures(self) -> list[Failure]:
@@ -230,7 +231,7 @@ class Result:
     @cached_property
     def standing(self) -> Standing | None:
         """Whether the study runs, and how far it has come. None for an ask/tell study."""
-        return standing(self.records, self.ledger, self.stopped) if self.ledger else None
+        return self.ledger and standing(self.problem.space, self.records, self.ledger, self.stopped)
 
     @cached_property
     def outlook(self) -> "Outlook":

@@ -29,7 +29,7 @@ def failures(ids: Sequence[int], statuses: Sequence[tuple[Status, str]]) -> list
         if status == Status.VIOLATED:
             for broken in _BETWEEN_LIMITS.split(reason):
                 groups[status.value, broken].append((trial_id, broken))
-        elif status != Status.FEASIBLE:
+        elif status not in (Status.FEASIBLE, Status.APPROXIMATE):
             reason = reason or "no reason given"
             groups[status.value, without_numbers(reason)].append((trial_id, reason))
     found = []

@@ -5,7 +5,9 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from distopt.core.fidelity import Spending
 from distopt.core.ledger import Ledger
+from distopt.core.space import Space
 from distopt.core.trials import Record
 from distopt.errors import listed
 
@@ -28,15 +30,15 @@ class Running:
 class Standing:
     state: str  # "running", "finished", "stopped" or, without a simulator, "waiting"
     detail: str  # The state, with its cause, to follow "The study is".
-    done: int  # Trials that count against the budget.
+    done: int  # Trials that count against the budget; cheaper levels count as their share.
     budget: int
     running: list[Running]
     seconds: float  # On the study's clock.
     seconds_left: float | None
 
 
-def standing(records: Sequence[Record], ledger: Ledger, stopped: str) -> Standing:
-    done = sum(record.source != "imported" for record in records)
+def standing(space: Space, records: Sequence[Record], ledger: Ledger, stopped: str) -> Standing:
+    done = Spending(space, records).runs
     last = ledger.driver_runs[-1] if ledger.driver_runs else None
     now = last.finished if last else 0.0
     if ledger.by_hand or not ledger.running:
@@ -47,7 +49,8 @@ def standing(records: Sequence[Record], ledger: Ledger, stopped: str) -> Standin
         now = max(now, last.started + time.time() - last.began_at)
     attempts = [attempt for attempt in ledger.attempts if attempt.verdict is None]
     running = [Running(a.trial_id, a.worker, max(0.0, now - a.started)) for a in attempts]
-    taken = [r.seconds for r in records if r.source == "run" and r.seconds is not None]
+    timed = (r for r in records if r.source == "run" and not space.source(r.trial.x))
+    taken = [record.seconds for record in timed if record.seconds is not None]
     held = sum(run.held_seconds for run in ledger.driver_runs) / max(1, done)
     unstarted, workers = ledger.budget - done - len(running), last.workers if last else 0
     left = seconds_left(taken[-RECENT:], [run.seconds for run in running], unstarted, workers, held)

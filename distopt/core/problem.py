@@ -16,7 +16,7 @@ from distopt.core.arrays import Floats, stream
 from distopt.core.formulas import Formulas
 from distopt.core.space import Space
 from distopt.core.text import exact
-from distopt.core.variables import Choice, Fixed, Real, Variable, describe, rebuild
+from distopt.core.variables import Choice, Fidelity, Fixed, Real, Variable, describe, rebuild
 from distopt.errors import InputError, finite_number, near_miss
 
 MAX_OBJECTIVES = 10
@@ -126,6 +126,12 @@ class Problem:
                 )
         if all(isinstance(variable, Fixed) for variable in self.variables.values()):
             raise InputError("Every variable is fixed. Give at least one a range or choices.")
+        fidelities = [name for name, v in self.variables.items() if isinstance(v, Fidelity)]
+        if len(fidelities) > 1:
+            raise InputError(
+                f"There can be one fidelity, not {fidelities}. Give one the levels 'coarse' and "
+                "'fine', say, and let the simulator choose its settings by that."
+            )
         for name, direction in self.objectives.items():
             if direction not in ("min", "max"):
                 raise InputError(f"Objective {name!r} must be 'min' or 'max', not {direction!r}.")

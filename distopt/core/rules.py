@@ -10,7 +10,7 @@ import numpy as np
 from distopt.core.arrays import Bools, Floats
 from distopt.core.expressions import Expression
 from distopt.core.terms import Columns, Constant, Equal, Extreme, Term
-from distopt.core.variables import Fixed, Variable
+from distopt.core.variables import Fidelity, Fixed, Variable
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,9 @@ class Rule(Expression):
         super().__init__(text, variables, formulas)
         if not any(name in variables or name in self._formulas for name in self._mentioned()):
             raise self._error("it names no variable")
+        for name in self._mentioned():
+            if isinstance(variables.get(name), Fidelity):
+                raise self._error(f"{name!r} is a fidelity, and a design is allowed at all or none")
         self.clauses = _clauses(self.term)
 
     def _compile(self, tree: ast.expr) -> Term:

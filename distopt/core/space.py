@@ -19,7 +19,16 @@ from distopt.core.expressions import Expression
 from distopt.core.rounding import Rounding
 from distopt.core.rules import Rule
 from distopt.core.terms import Columns
-from distopt.core.variables import Choice, Design, Fixed, Real, Variable, is_number, options_of
+from distopt.core.variables import (
+    Choice,
+    Design,
+    Fidelity,
+    Fixed,
+    Real,
+    Variable,
+    is_number,
+    options_of,
+)
 from distopt.errors import InputError, near_miss
 
 # Points are rounded to one part in this, which is fine enough to meet an equality.
@@ -34,7 +43,7 @@ class Space:
     `levels` (0 where continuous), `periodic`, `categorical` and `bounded` (neither of those)
     describe the columns, shape (d,). `roundings` limit variables to the values that a solver's
     input files can hold. Of the `declared` variables, those in `fixed` are part of every design but
-    have no column, and `variables` are the rest.
+    have no column, and `variables` are the rest. A `fidelity` is fixed at its true level.
     """
 
     def __init__(
@@ -48,6 +57,8 @@ class Space:
         self.fixed = {name: v.value for name, v in declared.items() if isinstance(v, Fixed)}
         self.variables = variables = {n: v for n, v in declared.items() if not isinstance(v, Fixed)}
         self.names = list(variables)
+        fidelities = ((n, v) for n, v in declared.items() if isinstance(v, Fidelity))
+        self.fidelity_name, self.fidelity = next(fidelities, ("", None))
         self.roundings = {self.names.index(name): r for name, r in (roundings or {}).items()}
         parsed = [Rule(text, self.declared, formulas) for text in rules]
         for rule in parsed:
@@ -97,6 +108,18 @@ class Space:
         """The values of a design that does not state them, the fixed ones included."""
         given = {name: v for name, v in self.declared.items() if v.default is not None}
         return {name: variable.canonical(variable.default) for name, variable in given.items()}
+
+    def source(self, design: Mapping[str, Any]) -> int:
+        """How many levels of the fidelity below the true one a design is run at."""
+        if not self.fidelity or (level := design.get(self.fidelity_name)) is None:
+            return 0
+        return self.fidelity.levels[::-1].index(level) if level in self.fidelity.levels else 0
+
+    def at_source(self, design: Design, source: int) -> Design:
+        """The design at that many levels below the true one."""
+        if not self.fidelity:
+            return design
+        return design | {self.fidelity_name: self.fidelity.levels[-1 - source]}
 
     def completed(self, design: Design) -> Design:
         """A canonical design with `defaults` for the variables that it lacks."""
@@ -161,12 +184,17 @@ class Space:
         numbers = np.full((len(designs), len(self.fixed)), np.nan)
         for column, name in enumerate(self.fixed):
             numeric = is_number(self.declared[name])
-            for row, value in enumerate(design.get(name) for design in designs):
+            for row, value in enumerate(self._fixed_values(name, designs)):
                 if isinstance(value, int | float):
                     numbers[row, column] = value
                 elif isinstance(value, str) and not numeric:
                     numbers[row, column] = zlib.crc32(ascii(value).encode())
         return numbers
+
+    def _fixed_values(self, name: str, designs: Sequence[Mapping[str, Any]]) -> list[Any]:
+        """A fidelity's cheaper levels count as its true one, since the problem allows them."""
+        value, is_fidelity = self.fixed[name], name == self.fidelity_name
+        return [value if is_fidelity and self.source(x) else x.get(name) for x in designs]
 
     def encode(self, designs: Sequence[Mapping[str, Any]]) -> Floats:
         """(q, d) points of the cube for canonical designs. Values off the grid stay off it."""
@@ -201,9 +229,12 @@ class Space:
             limits = "choices" if self.categorical[column] else "bounds"
             reasons[row] = f"{name} = {designs[row].get(name)!r} is outside its {limits}"
         for name, value in self.fixed.items():
-            for i, design in enumerate(designs):
-                if design.get(name) != value:
-                    reasons[i] = f"{name} = {design.get(name)!r} is not its fixed value {value!r}"
+            allowed = (
+                "one of its levels" if name == self.fidelity_name else f"its fixed value {value!r}"
+            )
+            for i, given in enumerate(self._fixed_values(name, designs)):
+                if given != value:
+                    reasons[i] = f"{name} = {given!r} is not {allowed}"
         return reasons
 
     def to_unit(self, numbers: Floats) -> Floats:

@@ -21,6 +21,7 @@ UNUSABLE = "unusable answer: "
 # In place of a digest, for a file that the simulator writes itself and so does not depend on.
 OWN = "own"
 CANCELLED = "cancelled by the user"  # The reason of a failure that is never retried.
+SUPERSEDED = "superseded by a later version of the simulator"
 OFF_GRID = "is off its grid"  # Ends the reason of a run that a new step has taken off the front.
 
 
@@ -29,6 +30,7 @@ class Status(StrEnum):
     VIOLATED = "violated"
     INFEASIBLE = "infeasible"
     FAILED = "failed"
+    APPROXIMATE = "approximate"  # It gave outputs, at a cheaper level of the fidelity.
     # Retracted, contradicted, or of no use to today's problem. It is kept, and teaches nothing.
     EXCLUDED = "excluded"
 
@@ -162,7 +164,9 @@ def judge(problem: Problem, records: Sequence[Record]) -> list[tuple[Status, str
     `core.statuses` has the last word, since it also compares a result with the others.
     """
     return [
-        _without_result(record.outcome, problem) or _by_limits(values, problem)
+        _without_result(record.outcome, problem)
+        or _approximate(record.trial.x, problem)
+        or _by_limits(values, problem)
         for record, values in zip(records, with_formulas(problem, records), strict=True)
     ]
 
@@ -179,6 +183,13 @@ def _without_result(outcome: Outcome, problem: Problem) -> tuple[Status, str] | 
         if problem.missing and value in in_either_precision(problem.missing):
             return Status.INFEASIBLE, f"{name} is {exact(value)}, which is declared missing"
     return None
+
+
+def _approximate(design: Design, problem: Problem) -> tuple[Status, str] | None:
+    if not problem.space.source(design):
+        return None
+    name = problem.space.fidelity_name
+    return Status.APPROXIMATE, f"{name} = {design[name]!r} is a cheaper level"
 
 
 def _by_limits(values: Mapping[str, Any], problem: Problem) -> tuple[Status, str]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -15,6 +15,7 @@ Design = dict[str, Any]
 
 MAX_CHOICES = 1000
 MAX_LEVELS = 10**11
+MAX_FIDELITIES = 10
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,9 @@ class Real:
     default: float | None = None
 
     def __post_init__(self) -> None:
-        optional = [field for field in ("step", "default") if getattr(self, field) is not None]
-        for field in ("low", "high", *optional):
-            object.__setattr__(self, field, self._number(getattr(self, field), f"`{field}`"))
+        optional = [name for name in ("step", "default") if getattr(self, name) is not None]
+        for name in ("low", "high", *optional):
+            object.__setattr__(self, name, self._number(getattr(self, name), f"`{name}`"))
         span = self.high - self.low
         if not 0 < span < math.inf:
             raise InputError(
@@ -172,17 +173,66 @@ class Fixed:
         return int(number) if isinstance(self.value, int) and number.is_integer() else number
 
 
+@dataclass(frozen=True)
+class Fidelity(Fixed):
+    """How well a run is simulated, such as a mesh size: the cheapest first, and the truth last.
+
+    To the problem it is fixed at the last level, and runs at the others only guide the search.
+    `costs` are in any one unit. Without them, the runs' durations are used.
+    """
+
+    value: Value = field(init=False, repr=False)
+    levels: Sequence[Value]
+    _: KW_ONLY
+    costs: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        listed = isinstance(self.levels, list | tuple | range | np.ndarray)
+        if not (listed and 2 <= len(self.levels) <= MAX_FIDELITIES):
+            raise InputError(
+                f"A fidelity takes a list of 2 to {MAX_FIDELITIES} levels with the true one last, "
+                f"such as [8, 4, 2], not {self.levels!r}."
+            )
+        levels = Choice(self.levels).choices
+        if len({isinstance(level, str) for level in levels}) > 1:
+            raise InputError(f"The levels {list(levels)!r} must be all numbers or all texts.")
+        object.__setattr__(self, "levels", levels)
+        object.__setattr__(self, "value", levels[-1])
+        if self.costs is not None:
+            object.__setattr__(self, "costs", self._checked_costs())
+
+    def _checked_costs(self) -> tuple[float, ...]:
+        given = self.costs
+        if not isinstance(given, list | tuple | np.ndarray) or len(given) != len(self.levels):
+            raise InputError(f"Give a cost for each of {list(self.levels)!r}, not {given!r}.")
+        costs = tuple(finite_number(cost, "A cost") for cost in given)
+        if not (np.diff([0, *costs]) > 0).all():
+            raise InputError(
+                f"The costs {list(costs)} must be positive and rise from each level to the next. "
+                "List the cheapest level first, and the true one last."
+            )
+        return costs
+
+    def canonical(self, value: object) -> Value:
+        if value in self.levels:
+            return self.levels[self.levels.index(value)]
+        return super().canonical(value)
+
+
 Variable = Real | Choice  # What is varied.
 _KINDS: dict[str, type[Variable | Fixed]] = {
     "integer": Integer,
     "real": Real,
     "choice": Choice,
+    "fidelity": Fidelity,
     "fixed": Fixed,
 }
 
 
 def options_of(variable: Variable | Fixed | None) -> Sequence[Value]:
-    """A choice's options, or a fixed variable's one value. Other variables have none."""
+    """A choice's options, a fidelity's levels, or a fixed variable's one value."""
+    if isinstance(variable, Fidelity):
+        return variable.levels
     if isinstance(variable, Fixed):
         return (variable.value,)
     return variable.choices if isinstance(variable, Choice) else ()
@@ -205,6 +255,8 @@ def describe(variable: Variable | Fixed) -> dict[str, Any]:
     fields = asdict(variable)
     if isinstance(variable, Choice):
         fields["choices"] = list(variable.choices)
+    if isinstance(variable, Fidelity):
+        fields = {"levels": list(variable.levels), "costs": variable.costs and [*variable.costs]}
     if variable.default is None:
         del fields["default"]
     return {"kind": kind, **fields}

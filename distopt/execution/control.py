@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from distopt.core.problem import Problem
+from distopt.core.trials import SUPERSEDED
 from distopt.errors import InputError, near_miss, whole_number
 from distopt.execution.options import checked
 from distopt.study import exclusion, inbox, lock, requests
-from distopt.study.study import SUPERSEDED, Study
+from distopt.study.study import Study
 
 MAX_DESIGNS = 100_000
 MAX_LABEL = 200

@@ -70,7 +70,7 @@ class Driver:
         self._schedule = (Synchronous if options.batch else Asynchronous)(
             study, optimizer, self._fitter, self._clock, checked("stop", options.stop or ())
         )
-        self._queue = deque(study.unfinished())
+        self._queue = deque(study.unfinished(optimizer.problem.space))
         self._steering = Steering(study, optimizer.problem, simulator)
         self._stop: inbox.Stop | None = None
         self._running: dict[int, float] = {}  # When each trial was dispatched.
@@ -169,7 +169,8 @@ class Driver:
         self._unsaved += effect.cancelled
         started = {*self._running, *(job.trial.id for job in self._staged)}
         probes = [trial for trial in self._queue if self._triage.is_probe(trial)]
-        self._queue = deque(probes + [t for t in study.unfinished() if t.id not in started])
+        unfinished = study.unfinished(self._optimizer.problem.space)
+        self._queue = deque(probes + [t for t in unfinished if t.id not in started])
         changed = adopt_settings(study, options, self._progress.notify)
         if "workers" in changed and not self._executor.resize(options.workers):
             self._progress.notify("The workers change when the study is next run.")

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 
 from distopt.analysis.standing import RECENT, seconds_left
+from distopt.core.fidelity import Spending
 from distopt.core.trials import CANCELLED, Record, Status, judge
 from distopt.execution.progress import Progress, Snapshot
 from distopt.optimizer import Optimizer
@@ -23,11 +24,12 @@ class Monitor:
         self._overdue: set[int] = set()
         self.recent_seconds: deque[float] = deque(maxlen=RECENT)
         self._working_seconds: deque[float] = deque(maxlen=RECENT)  # Of runs that gave outputs.
+        self._spending = Spending(optimizer.problem.space)
         self.count(study.own_records)
 
     @property
     def done(self) -> int:
-        return self._counts["done"]
+        return self._spending.runs
 
     @property
     def long_run(self) -> float:
@@ -37,10 +39,13 @@ class Monitor:
 
     def count(self, records: Iterable[Record]) -> None:
         records = list(records)
+        self._spending.begin(record.trial for record in records)
+        self._spending.finish(records)
         judged = judge(self._optimizer.problem, records)
         for record, (status, _) in zip(records, judged, strict=True):
-            self._counts.update(("done", record.source, status))
-            if record.source == "run" and record.outcome.reason != CANCELLED:
+            self._counts.update((record.source, status))
+            cheap = self._optimizer.problem.space.source(record.trial.x)
+            if record.source == "run" and record.outcome.reason != CANCELLED and not cheap:
                 self.recent_seconds.append(record.seconds or 0.0)
                 if status in (Status.FEASIBLE, Status.VIOLATED):
                     self._working_seconds.append(record.seconds or 0.0)
@@ -74,6 +79,7 @@ class Monitor:
             done=self.done,
             budget=self._study.checkpoint.budget,
             running=min(len(running), self._workers),
+            approximate=counts[Status.APPROXIMATE],
             violated=counts[Status.VIOLATED],
             infeasible=counts[Status.INFEASIBLE],
             failed=counts[Status.FAILED],

@@ -123,7 +123,7 @@ class Opening:
 
     def is_done(self, study: Study) -> bool:
         exhausted = bool(self.optimizer.stopped) or self.optimizer.asked >= self.options.budget
-        return exhausted and not study.unfinished()
+        return exhausted and not study.unfinished(self.optimizer.problem.space)
 
     def _optimizer(self, without: Sequence[Design] = ()) -> Optimizer:
         """`without` are designs that were run with other values, and are not asked for again."""

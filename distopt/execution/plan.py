@@ -29,7 +29,7 @@ class Plan:
             if group.status == Status.EXCLUDED:
                 left_out[group.reason] += group.count
         new = 0 if optimizer.stopped else max(0, study.checkpoint.budget - optimizer.asked)
-        unfinished = [trial.id for trial in study.unfinished()]
+        unfinished = [trial.id for trial in study.unfinished(optimizer.problem.space)]
         starts = by_step(study, opening.stepwise, unfinished) if opening.stepwise else {}
         from_step = {step: len(ids) for step, ids in starts.items() if step}
         resumed = sum(from_step.values())

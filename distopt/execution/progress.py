@@ -21,6 +21,7 @@ class Snapshot:
     done: int
     budget: int
     running: int
+    approximate: int
     violated: int
     infeasible: int
     failed: int
@@ -33,6 +34,7 @@ class Snapshot:
         parts = [f"{self.done}/{self.budget} done", f"{self.running} running"]
         counts = {
             "overdue": self.overdue,
+            "approximate": self.approximate,
             "violated": self.violated,
             "infeasible": self.infeasible,
             "failed": self.failed,

@@ -55,7 +55,11 @@ class Laboratory:
         count = (self._batch or 1) if count is None else whole_number(count, "`count` (-n)", 1)
         _check_free(out)
         with self._opened() as (study, opening, progress):
-            unissued = (t for t in study.unfinished() if t.id >= study.checkpoint.issued)
+            unissued = (
+                t
+                for t in study.unfinished(opening.optimizer.problem.space)
+                if t.id >= study.checkpoint.issued
+            )
             trials = sorted(unissued, key=lambda trial: trial.id)[:count]
             proposed, why_no_more = _propose(study, opening, count - len(trials))
             trials += proposed

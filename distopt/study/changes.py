@@ -8,13 +8,13 @@ from typing import Any
 
 from distopt.core.ledger import Attempt
 from distopt.core.problem import Problem
-from distopt.core.trials import CANCELLED, Outcome, Record, Verdict, worked
+from distopt.core.trials import CANCELLED, SUPERSEDED, Outcome, Record, Verdict, worked
 from distopt.core.variables import rebuild
 from distopt.errors import InputError, SetupError, listed
 from distopt.study import redo
 from distopt.study.differences import Differences, Today
 from distopt.study.redo import CARRY_OVER, SUPERSEDE
-from distopt.study.study import SUPERSEDED, Definition, Study
+from distopt.study.study import Definition, Study
 from distopt.study.variables import adapt_trials, conflicts, in_python
 
 _TIMED_OUT = re.compile(r"timed out after (\S+) s(?: \(step (\S+)\))?$")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from distopt.core import steps
 from distopt.core.problem import Problem
 from distopt.core.steps import Stepwise
-from distopt.core.trials import Verdict
+from distopt.core.trials import SUPERSEDED, Verdict
 from distopt.errors import listed
 from distopt.study.kept import kept
-from distopt.study.study import SUPERSEDED, Definition, Study
+from distopt.study.study import Definition, Study
 
 
 @dataclass(frozen=True)

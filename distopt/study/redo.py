@@ -13,10 +13,18 @@ from distopt.core.ledger import Attempt
 from distopt.core.problem import Problem
 from distopt.core.steps import Review, Stepwise
 from distopt.core.text import counted, duration
-from distopt.core.trials import CANCELLED, UNUSABLE, Outcome, Record, Verdict, outcome_of
+from distopt.core.trials import (
+    CANCELLED,
+    SUPERSEDED,
+    UNUSABLE,
+    Outcome,
+    Record,
+    Verdict,
+    outcome_of,
+)
 from distopt.errors import InputError, listed
 from distopt.study.kept import READ, by_step, kept, review
-from distopt.study.study import SUPERSEDED, Study
+from distopt.study.study import Study
 
 CARRY_OVER = "`carry_over=True` (--carry-over)"
 SUPERSEDE = "`supersede=True` (--supersede)"

@@ -8,11 +8,20 @@ from types import UnionType
 
 from distopt.core.problem import Problem
 from distopt.core.text import counted
-from distopt.core.trials import CANCELLED, Outcome, Record, Status, Trial, Verdict, judge
+from distopt.core.trials import (
+    CANCELLED,
+    SUPERSEDED,
+    Outcome,
+    Record,
+    Status,
+    Trial,
+    Verdict,
+    judge,
+)
 from distopt.core.variables import Design
 from distopt.errors import InputError, listed
 from distopt.study import exclusion, inbox
-from distopt.study.study import SUPERSEDED, Study
+from distopt.study.study import Study
 
 ADDED = "added"  # The label of a design that was added without one.
 

@@ -10,8 +10,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from distopt.core.fidelity import Spending
 from distopt.core.ledger import Amendment, Attempt, DriverRun, Ledger
-from distopt.core.trials import OWN, Outcome, Record, Trial, Verdict
+from distopt.core.space import Space
+from distopt.core.trials import OWN, SUPERSEDED, Outcome, Record, Trial, Verdict
 from distopt.core.variables import Design
 from distopt.errors import InputError
 from distopt.methods.base import FitJob, State
@@ -20,8 +22,6 @@ from distopt.study.checkpoint import Checkpoint
 from distopt.study.location import locate
 from distopt.study.schema import Rows
 from distopt.study.versions import BY_HAND, SimulatorVersion
-
-SUPERSEDED = "superseded by a later version of the simulator"
 
 
 @dataclass(frozen=True)
@@ -147,13 +147,13 @@ class Study:
         """The study's time in seconds, which stands still between runs of the driver."""
         return self.driver_runs[-1].finished if self.driver_runs else 0.0
 
-    def unfinished(self) -> list[Trial]:
+    def unfinished(self, space: Space) -> list[Trial]:
         """The pending trials to run: the user's own, those to redo, and as the budget allows."""
         trials = [trial for _, trial in sorted(self.pending.items())]
         requested = [trial for trial in trials if trial.label or trial.id in self.waiting]
-        room = self.checkpoint.budget - len(self.own_records) - len(requested)
+        spending = Spending(space, self.records.values(), requested)
         others = [trial for trial in trials if not (trial.label or trial.id in self.waiting)]
-        return requested + others[: max(0, room)]
+        return requested + spending.affordable(others, self.checkpoint.budget)
 
     # The definition, and the simulator's versions.
 

@@ -167,14 +167,15 @@ def _lines(name: str, variable: Variable | Fixed) -> str:
     given, options = _arguments(variable)
     keys = ({"type": "integer"} if isinstance(variable, Integer) else {}) | given | options
     table = f"{{ {', '.join(f'{key} = {_toml(value)}' for key, value in keys.items())} }}"
-    value = _toml(variable.value) if isinstance(variable, Fixed) else table
+    value = _toml(given["value"]) if "value" in given else table
     key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
     return f"`{_toml(name)}: do.{in_python(variable)}`, or in a study file `{key} = {value}`"
 
 
 def _arguments(variable: Variable | Fixed) -> tuple[dict[str, object], dict[str, object]]:
     """Its positional arguments under the study file's keys, and the options that it sets."""
-    keys = {"low": "min", "high": "max", "choices": "choices", "value": "value"}
+    keys = {"low": "min", "high": "max", "levels": "fidelity"}
+    keys |= {"choices": "choices", "value": "value"}
     described = describe(variable)
     given = {keys[name]: value for name, value in described.items() if name in keys}
     options = (field for field in fields(variable) if field.kw_only)

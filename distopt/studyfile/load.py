@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from distopt import methods
 from distopt.core.problem import Problem
-from distopt.core.variables import Choice, Fixed, Integer, Real, Variable
+from distopt.core.variables import Choice, Fidelity, Fixed, Integer, Real, Variable
 from distopt.costs import cost_of
 from distopt.errors import InputError, near_miss
 from distopt.execution.options import DECLARATIONS
@@ -121,6 +121,10 @@ def _variable(name: str, table: schema.VariableTable) -> Variable | Fixed:
             if list(given) != ["value"]:
                 raise InputError(f"A fixed variable has only a value: write `{name} = ...`.")
             return Fixed(given["value"])
+        if given.keys() & {"fidelity", "costs"}:
+            if kind or given.keys() - {"costs"} != {"fidelity"}:
+                raise InputError("A `fidelity` takes its levels, and nothing else but `costs`.")
+            return Fidelity(given["fidelity"], costs=given.get("costs"))
         if "choices" in given or kind == "choice":
             if given.keys() - {"default"} != {"choices"}:
                 raise InputError(

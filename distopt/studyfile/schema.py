@@ -70,6 +70,8 @@ class VariableTable(Table):
     log: bool = False
     periodic: bool = False
     choices: list[Any] = []
+    fidelity: list[Any] = []
+    costs: list[Any] = []
     default: Any = None
     value: Any = None
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from distopt.core import numerals
 from distopt.core.problem import RESERVED, Problem
-from distopt.core.variables import Choice, Fixed, Real, is_number
+from distopt.core.variables import Choice, Fixed, Real, is_number, options_of
 from distopt.errors import InputError, near_miss
 from distopt.tables import cells, dialects
 from distopt.tables.sheet import Sheet
@@ -66,7 +66,7 @@ class Columns:
         if isinstance(variable, Choice):
             return self._choices(name, variable)
         if isinstance(variable, Fixed) and name not in self.reals:
-            options = [True, False] if isinstance(variable.value, bool) else [variable.value]
+            options = [True, False] if isinstance(variable.value, bool) else options_of(variable)
             return self._choices(name, Choice(options))
         finite = [
             n + 0.0 if n is not None and math.isfinite(n) else None for n in self.numbers[name]

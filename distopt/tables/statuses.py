@@ -10,8 +10,8 @@ from distopt.tables.columns import Columns
 from distopt.tables.titles import loose
 
 _WORDS = {
-    "ok": "feasible violated success successful succeeded done complete completed converged "
-    "finished pass passed valid true yes",
+    "ok": "feasible violated approximate success successful succeeded done complete completed "
+    "converged finished pass passed valid true yes",
     "failed": "fail failure error err crash crashed timeout timedout aborted killed diverged "
     "notconverged unconverged outofmemory nodefail false no",
     "infeasible": "invalid",

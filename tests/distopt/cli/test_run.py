@@ -44,7 +44,7 @@ def test_a_mistake_exits_with_2_and_one_message(command, arguments, cause):
 
 
 def test_progress_in_a_log_is_a_few_plain_lines(capsys):
-    progress, snapshot = Progress(True), Snapshot(5, 100, 4, 3, 2, 1, 0, 0, 12.5, 7200)
+    progress, snapshot = Progress(True), Snapshot(5, 100, 4, 0, 3, 2, 1, 0, 0, 12.5, 7200)
     for _ in range(1000):
         progress.update(lambda: snapshot)
     progress.notify("the solver said \x1b[2J[red]")

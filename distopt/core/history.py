@@ -13,7 +13,7 @@ from distopt.core.problem import Problem
 from distopt.core.statuses import Judged, Statuses
 from distopt.core.trials import WORKED, Record, Status, with_formulas
 
-_COLUMNS = ("ids", "x", "y", "c", "crashed", "allowed", "fixed")
+_COLUMNS = ("ids", "x", "y", "c", "crashed", "allowed", "fixed", "outputs")
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,15 @@ class History:
     # `allowed`. They are never feasible, and may lie beyond the cube.
     allowed: Bools = field(default_factory=lambda: np.empty(0, dtype=bool))  # (n,) all by default
     fixed: Floats = field(default_factory=lambda: np.empty((0, 0)))  # As `Space.fixed_numbers`.
+    # (n, r) the raw outputs `problem.measured`, which models learn from; NaN where a run has none
+    outputs: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     def __post_init__(self) -> None:
         if len(self.allowed) < len(self.ids):
             object.__setattr__(self, "allowed", np.ones(len(self.ids), dtype=bool))
             object.__setattr__(self, "fixed", np.empty((len(self.ids), 0)))
+        if len(self.outputs) < len(self.ids):
+            object.__setattr__(self, "outputs", np.empty((len(self.ids), 0)))
 
     @classmethod
     def of(
@@ -61,11 +65,13 @@ class History:
         kept = [(records[row], judged[row]) for row in rows]
         y = np.full((len(kept), len(problem.objectives)), np.nan)
         c = np.full((len(kept), len(problem.limits)), np.nan)
+        raw = np.full((len(kept), len(problem.measured)), np.nan)
         values = with_formulas(problem, [record for record, _ in kept])
         for row, ((_, status), outputs) in enumerate(zip(kept, values, strict=True)):
             if status in WORKED:
                 y[row] = [outputs[name] for name in problem.objectives]
                 c[row] = [limit.excess(outputs[limit.output]) for limit in problem.limits]
+                raw[row] = [outputs[name] for name in problem.measured]
         return cls(
             problem,
             np.array([record.trial.id for record, _ in kept], dtype=np.int64),
@@ -75,6 +81,7 @@ class History:
             np.array([status == Status.FAILED for _, status in kept], dtype=bool),
             allowed[rows],
             problem.space.fixed_numbers([record.trial.x for record, _ in kept]),
+            raw,
         )
 
     def __len__(self) -> int:

@@ -9,14 +9,16 @@ import numpy as np
 
 from distopt import methods
 from distopt.core.arrays import Floats
+from distopt.core.fidelity import Spending
 from distopt.core.history import GrowingHistory, History
 from distopt.core.outside import Outside
 from distopt.core.problem import Problem
+from distopt.core.sources import TRUTH
 from distopt.core.statuses import Judged, Statuses
 from distopt.core.threads import one_thread
 from distopt.core.trials import Outcome, Record, Trial, outcome_of
 from distopt.core.variables import Design
-from distopt.errors import DistoptError, InputError, whole_number
+from distopt.errors import DistoptError, InputError, finite_number, whole_number
 from distopt.methods.base import Fit, FitJob, Method, Request, State
 from distopt.methods.outside import WithOutside, learns_outside
 from distopt.result import Result
@@ -57,7 +59,8 @@ class Optimizer:
         self.fit: Fit[Any] | None = None
         self.scratch: dict[str, Any] = {}
         self.stopped = ""  # Why the method proposes no more, such as "exhausted".
-        self.asked = 0  # Trials that count against a budget: all but the imported ones.
+        self._every_source = False
+        self._spending = Spending(problem.space)
         self._initial_size: int | None = None
         self._queued: deque[tuple[Design, bytes, int]] = deque()
         self._tried: Counter[bytes] = Counter()  # How many trials each design has.
@@ -82,15 +85,20 @@ class Optimizer:
             self.fit = job.run(self.learner, self.history, self.seed)
         return self.propose(count)
 
-    def tell(self, trial: Trial | int, outputs: Answer) -> None:
-        """Report a trial's outputs: a dict, None if infeasible, or the exception if it failed."""
+    def tell(self, trial: Trial | int, outputs: Answer, *, seconds: float | None = None) -> None:
+        """Report a trial's outputs: a dict, None if infeasible, or the exception if it failed.
+
+        `seconds` is how long it took, from which the costs of a fidelity's levels are learnt.
+        """
         known = self.pending.get(trial.id if isinstance(trial, Trial) else _as_id(trial))
         if known is None or (isinstance(trial, Trial) and trial.x != known.x):
             raise InputError(
                 f"{trial!r} is not waiting for a result: it was told already, changed, or not "
                 "asked of this optimizer. Use `add` for a design of your own."
             )
-        self.record([Record(known, outcome_of(outputs, self.problem))])
+        if seconds is not None and (seconds := finite_number(seconds, "`seconds`")) < 0:
+            raise InputError(f"`seconds` must be at least 0, not {seconds}.")
+        self.record([Record(known, outcome_of(outputs, self.problem), seconds=seconds)])
 
     def add(self, x: Mapping[str, Any], outputs: Answer) -> None:
         """Learn from an earlier result. One outside the bounds or rules is kept as `excluded`."""
@@ -110,6 +118,11 @@ class Optimizer:
         return self._history.current
 
     # The rest is for callers that fit elsewhere or keep the study on disk, as the driver does.
+
+    @property
+    def asked(self) -> int:
+        """What counts against a budget: no imported trial, and a cheaper level as its share."""
+        return self._spending.runs
 
     @property
     def revision(self) -> int:
@@ -142,12 +155,15 @@ class Optimizer:
         if len(trials) == count:
             return trials
         space = self.problem.space
+        pending = np.array(list(self._pending_x.values())).reshape(-1, space.dimension)
+        sources = np.array([space.source(trial.x) for trial in self.pending.values()], dtype=int)
+        shares = self._spending.shares
         request = Request(
             history=self.history,
             count=count - len(trials),
             first_id=self._next_id,
-            pending=np.array(list(self._pending_x.values())).reshape(-1, space.dimension),
-            pending_ids=np.fromiter(self._pending_x, dtype=np.int64),
+            pending=pending[sources == TRUTH],
+            pending_ids=np.fromiter(self._pending_x, dtype=np.int64)[sources == TRUTH],
             fit=self.fit,
             state=self.state,
             scratch=self.scratch,
@@ -155,20 +171,27 @@ class Optimizer:
             initial=self._initial_size,
             remaining=max((self.budget or 0) - self.asked, 0) or None,
             taken=self._taken,
+            shares=shares,
+            pending_cheap={source: pending[sources == source] for source in range(1, len(shares))},
         )
         with one_thread():
             proposal = self.learner.propose(request)
         x = space.snap(proposal.x)
-        if len(x) > request.count or not (request.is_new(x) & space.legal(x)).all():
+        levels = np.array([*proposal.sources, *[TRUTH] * (len(x) - len(proposal.sources))], int)
+        new = request.is_new(x[levels == TRUTH]).all()
+        if len(x) > request.count or not (new and space.legal(x).all()):
             raise DistoptError(
                 f"The method {self.method.name!r} proposed too many designs, a repeated one or "
                 "one that breaks a rule."
             )
         self.state, self.stopped = proposal.state, proposal.stop
-        return trials + self._open(space.decode(x), space.snap(x))
+        return trials + self._open(
+            list(map(space.at_source, space.decode(x), levels)), space.snap(x)
+        )
 
     def record(self, records: Sequence[Record]) -> None:
         """Finish pending trials."""
+        self._spending.finish(records)
         for record in records:
             del self.pending[record.trial.id], self._pending_x[record.trial.id]
             self._rows[record.trial.id] = len(self.records)
@@ -190,7 +213,6 @@ class Optimizer:
             for trial, (_, outcome) in zip(trials, results, strict=True)
         ]
         self.record(records)
-        self.asked -= len(records)
         return records
 
     def restore(
@@ -200,7 +222,6 @@ class Optimizer:
         self._next_id = max(self._next_id, next_id)
         self._register([*(record.trial for record in records), *pending])
         self.record(records)
-        self.asked -= sum(record.source == "imported" for record in records)
         self._catch_up()
 
     def _catch_up(self) -> None:
@@ -212,7 +233,8 @@ class Optimizer:
         if self._find_outside(start) or revised:
             self._rewrite()
             return
-        self._history.extend(History.of(self.problem, new, self._statuses.of_rows[start:]))
+        known = self._statuses.of_rows[start:]
+        self._history.extend(History.of(self.problem, new, known, every_source=self._every_source))
         for key in self._statuses.withdrawn(start):
             self._taken[key] -= 1
             if self._taken[key] <= 0:
@@ -225,7 +247,9 @@ class Optimizer:
         """Build the history anew, and drop what was learnt from the old one."""
         self._history = GrowingHistory(self.problem)
         known, outside = self._statuses.of_rows, self._outside.statuses
-        self._history.extend(History.of(self.problem, self.records, known, outside))
+        self._history.extend(
+            History.of(self.problem, self.records, known, outside, every_source=self._every_source)
+        )
         self._taken = self._tried - Counter(self._statuses.withdrawn())
         self._revision += 1
         self.fit = None
@@ -259,7 +283,7 @@ class Optimizer:
             self._tried[key] += 1
             self._taken[key] += 1
             self._next_id = max(self._next_id, trial.id + 1)
-        self.asked += len(trials)
+        self._spending.begin(trials)
         return [self.pending[trial.id] for trial in trials]
 
 

@@ -10,10 +10,11 @@ import numpy as np
 from distopt.core import pareto
 from distopt.core.arrays import Bools, Floats, Ints
 from distopt.core.problem import Problem
+from distopt.core.sources import TRUTH, source_of, superseded_statuses
 from distopt.core.statuses import Judged, Statuses
 from distopt.core.trials import WORKED, Record, Status, with_formulas
 
-_COLUMNS = ("ids", "x", "y", "c", "crashed", "allowed", "fixed", "outputs")
+_COLUMNS = ("ids", "x", "y", "c", "crashed", "allowed", "fixed", "outputs", "source", "seconds")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class History:
     fixed: Floats = field(default_factory=lambda: np.empty((0, 0)))  # As `Space.fixed_numbers`.
     # (n, r) the raw outputs `problem.measured`, which models learn from; NaN where a run has none
     outputs: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    # (n,) as in `core.sources`. Rows of any but the truth are not `allowed`.
+    source: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    seconds: Floats = field(default_factory=lambda: np.empty(0))  # (n,) NaN where unknown
 
     def __post_init__(self) -> None:
         if len(self.allowed) < len(self.ids):
@@ -43,6 +47,9 @@ class History:
             object.__setattr__(self, "fixed", np.empty((len(self.ids), 0)))
         if len(self.outputs) < len(self.ids):
             object.__setattr__(self, "outputs", np.empty((len(self.ids), 0)))
+        if len(self.source) < len(self.ids):
+            object.__setattr__(self, "source", np.full(len(self.ids), TRUTH))
+            object.__setattr__(self, "seconds", np.full(len(self.ids), np.nan))
 
     @classmethod
     def of(
@@ -51,24 +58,32 @@ class History:
         records: Sequence[Record],
         known: Sequence[Judged] = (),
         outside: Mapping[int, Status] | None = None,
+        *,
+        every_source: bool = False,
     ) -> Self:
         """The history of the records that are not excluded. `known` are their statuses.
 
         `outside` adds excluded ones by their ids, with the statuses that they would otherwise have.
+        `every_source` adds the runs at cheaper levels, and the superseded ones.
         """
         numbers = problem.space.numbers([record.trial.x for record in records])
         judged = [status for status, _ in known or Statuses(problem, records).of_rows]
         allowed = np.array([status != Status.EXCLUDED for status in judged], dtype=bool)
+        source = np.array([source_of(problem, record) for record in records], dtype=np.int64)
+        allowed &= source == TRUTH
+        if every_source and (source < 0).any():
+            outside = {**(outside or {}), **superseded_statuses(problem, records)}
         if outside:
             judged = [outside.get(r.trial.id, s) for r, s in zip(records, judged, strict=True)]
         rows = [row for row, status in enumerate(judged) if status != Status.EXCLUDED]
+        rows = [row for row in rows if every_source or source[row] == TRUTH]
         kept = [(records[row], judged[row]) for row in rows]
         y = np.full((len(kept), len(problem.objectives)), np.nan)
         c = np.full((len(kept), len(problem.limits)), np.nan)
         raw = np.full((len(kept), len(problem.measured)), np.nan)
         values = with_formulas(problem, [record for record, _ in kept])
         for row, ((_, status), outputs) in enumerate(zip(kept, values, strict=True)):
-            if status in WORKED:
+            if status in (*WORKED, Status.APPROXIMATE):
                 y[row] = [outputs[name] for name in problem.objectives]
                 c[row] = [limit.excess(outputs[limit.output]) for limit in problem.limits]
                 raw[row] = [outputs[name] for name in problem.measured]
@@ -82,6 +97,8 @@ class History:
             allowed[rows],
             problem.space.fixed_numbers([record.trial.x for record, _ in kept]),
             raw,
+            source[rows],
+            np.array([record.seconds for record, _ in kept], dtype=float),
         )
 
     def __len__(self) -> int:

@@ -165,6 +165,7 @@ def judge(problem: Problem, records: Sequence[Record]) -> list[tuple[Status, str
     """
     return [
         _without_result(record.outcome, problem)
+        or _undefined(values, problem)
         or _approximate(record.trial.x, problem)
         or _by_limits(values, problem)
         for record, values in zip(records, with_formulas(problem, records), strict=True)
@@ -192,10 +193,14 @@ def _approximate(design: Design, problem: Problem) -> tuple[Status, str] | None:
     return Status.APPROXIMATE, f"{name} = {design[name]!r} is a cheaper level"
 
 
-def _by_limits(values: Mapping[str, Any], problem: Problem) -> tuple[Status, str]:
+def _undefined(values: Mapping[str, Any], problem: Problem) -> tuple[Status, str] | None:
     for name in problem.outputs if problem.formulas else ():
         if values[name] is None:
             return Status.INFEASIBLE, f"the formula {name} is undefined"
+    return None
+
+
+def _by_limits(values: Mapping[str, Any], problem: Problem) -> tuple[Status, str]:
     broken = [
         f"{limit.output} is not {limit.relation} {limit.bound:g}"
         for limit in problem.limits

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -47,6 +47,10 @@ class Request(Generic[Model]):
     initial: int | None  # The size of the initial design, if the user set it.
     remaining: int | None  # Trials left in the budget, `count` included, if there is a budget.
     taken: Container[bytes]
+    # With a fidelity, each level's cost as a share of the true one's, by source (`core.sources`),
+    shares: Floats = field(default_factory=lambda: np.ones(1))
+    # and the designs (p, d) that are being simulated at each cheaper level.
+    pending_cheap: Mapping[int, Floats] = field(default_factory=dict)
 
     @property
     def space(self) -> Space:
@@ -80,6 +84,7 @@ class Proposal:
     x: Floats
     state: State = field(default_factory=dict)
     stop: str = ""
+    sources: Sequence[int] = ()  # Of the first designs; any others are for the true level.
 
 
 EXHAUSTED = "exhausted"

@@ -52,12 +52,14 @@ class WithOutside(Method[Any]):
         if not isinstance(space := history.problem.space, WiderSpace):
             return self.method.propose(wider)
         own = request.space.dimension
-        pending = np.hstack([request.pending, np.tile(space.pinned, (len(request.pending), 1))])
+        cheap = {source: space.with_pinned(x) for source, x in request.pending_cheap.items()}
+        pending, taken = space.with_pinned(request.pending), _Shortened(request.taken, own)
         proposal = self.method.propose(
-            replace(wider, pending=pending, taken=_Shortened(request.taken, own))
+            replace(wider, pending=pending, pending_cheap=cheap, taken=taken)
         )
         # Only the problem's own space can tell whether it is exhausted.
-        return topped_up(request, proposal.x[:, :own], {**proposal.state, **tag})
+        whole = topped_up(request, proposal.x[:, :own], {**proposal.state, **tag})
+        return replace(whole, sources=proposal.sources)
 
 
 class WiderSpace(Space):
@@ -82,6 +84,10 @@ class WiderSpace(Space):
             axis = space.variables[name]
             assert isinstance(axis, Real)
             self.variables[name] = Real(axis.low - shift, axis.high - shift, step=axis.step)
+
+    def with_pinned(self, x: Floats) -> Floats:
+        """Points of the problem's own space, as points of this one."""
+        return np.hstack([x, np.tile(self.pinned, (len(x), 1))])
 
     def from_unit(self, x: Floats, *, rounded: bool = True) -> Floats:
         numbers = super().from_unit(x, rounded=rounded)

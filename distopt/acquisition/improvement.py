@@ -30,16 +30,18 @@ class Improvement:
             self._region = None
 
     def log_share(self, mean: Floats, std: Floats, *, ceiling: float, error: float = 0.0) -> Floats:
-        """(q,) the log EHVI of predictions (q, m), as a share of the hypervolume.
+        """(q,) the log EHVI of a mixture of s Gaussians (s, q, m), as a share of the hypervolume.
 
         It levels off at `ceiling`. `error` is added to `std`, in scaled units.
         """
         self._region = self._region or self._decomposed()
-        mean, std = self._scaling.predictions(mean, std, error)
+        s, q, m = mean.shape
+        mean, std = self._scaling.predictions(mean.reshape(-1, m), std.reshape(-1, m), error)
         if isinstance(self._region, MonteCarloEHVI):
             share = self._region.log_share(mean, std)
         else:
             share = np.log(quick_ehvi(mean, std, self._region).clip(1e-300)) - self._log_volume
+        share = np.logaddexp.reduce(share.reshape(s, q)) - np.log(s)
         return np.asarray(-np.logaddexp(-share, -np.log(ceiling)))
 
     def _decomposed(self) -> Boxes | MonteCarloEHVI:

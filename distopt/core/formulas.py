@@ -4,7 +4,7 @@ import graphlib
 import keyword
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,31 +73,40 @@ class Formulas:
         It is None where undefined, or where an output that it needs is absent, is no finite number
         or is among the `missing` values, even if the arithmetic would pass over that output.
         """
-        columns: dict[str, Any] = {}
-        for name, formula in self.parsed.items():
-            for used in formula.inputs:
-                if used not in columns:
-                    columns[used] = self._column(used, designs, outputs, missing)
-            value = np.broadcast_to(formula.value(columns), len(designs))
-            for raw in self.needs[name]:
-                value = np.where(np.isnan(columns[raw]), np.nan, value)
-            columns[name] = value
+
+        def column(name: str) -> Any:
+            if name in self._variables:
+                return self.variable(name, designs)
+            numbers = (_number(found.get(name)) for found in outputs)
+            return np.array([math.nan if number in missing else number for number in numbers])
+
+        columns = self.computed(list(self.parsed), column, len(designs))
         found: list[dict[str, float | None]] = [{} for _ in designs]
         for name in self.parsed:
             for row, number in zip(found, columns[name].tolist(), strict=True):
                 row[name] = None if math.isnan(number) else number + 0.0
         return found
 
-    def _column(
-        self,
-        name: str,
-        designs: Sequence[Design],
-        outputs: Sequence[Outputs],
-        missing: frozenset[float],
-    ) -> Any:
-        if name not in self._variables:
-            numbers = (_number(found.get(name)) for found in outputs)
-            return np.array([math.nan if number in missing else number for number in numbers])
+    def computed(
+        self, names: Sequence[str], column: Callable[[str], Any], count: int
+    ) -> dict[str, Any]:
+        """These formulas and all that they use, for `count` designs; NaN where undefined.
+
+        `column` gives a variable or a raw output as an array (count,), or as samples (s, count).
+        """
+        wanted = set(names)
+        for name in reversed(self.parsed):
+            wanted.update(self.parsed[name].inputs if name in wanted else ())
+        columns = {name: column(name) for name in wanted - self.parsed.keys()}
+        for name in filter(wanted.__contains__, self.parsed):
+            value = self.parsed[name].value(columns) + np.zeros(count)
+            for raw in self.needs[name]:
+                value = np.where(np.isnan(columns[raw]), np.nan, value)
+            columns[name] = value
+        return columns
+
+    def variable(self, name: str, designs: Sequence[Design]) -> Any:
+        """A variable's values as the array that formulas take."""
         values = [design.get(name) for design in designs]
         if is_text(self._variables[name]):
             return np.array(values, dtype=object)

@@ -81,6 +81,11 @@ BELIEVED_PROBABILITY = 0.3  # A pending design this likely to be feasible joins 
 MOST_BELIEVED = 32  # The most pending designs that the regressors are conditioned on.
 SMOOTHING_NUGGET = 1e-4  # Above this, a model of exact outputs does not interpolate them.
 
+# Formulas of outputs. A bandwidth is a share of the spread of a formula's samples.
+FORMULA_SAMPLES = 16  # For the improvement.
+OBJECTIVE_BANDWIDTH = 0.15
+CONSTRAINT_BANDWIDTH = 0.4
+
 # Exploration
 EXPLORATION_CANDIDATES = 128
 EXPLORATION_CEILING = 0.02  # All improvements above this share of the hypervolume count alike.

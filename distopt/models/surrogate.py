@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from distopt.core import pareto, tuning
 from distopt.core.arrays import Floats, Ints
@@ -16,6 +15,8 @@ from distopt.models.crashes import telling_failures
 from distopt.models.feasibility.blend import FailureModel
 from distopt.models.gp.output import Output
 from distopt.models.outliers import wild_runs
+from distopt.models.posterior import Posterior, Views
+from distopt.models.responses import Model, Response, response_values
 from distopt.models.symmetry import symmetric
 
 _BLOCK = 2048
@@ -41,9 +42,10 @@ class Surrogate:
     """`history` is the study's as the models take it: runs with wild outputs count as failed."""
 
     history: History
-    objectives: tuple[Output, ...]
-    constraints: tuple[Output, ...]
-    rows: Ints  # The rows of the history that the regressors know, in their order.
+    views: Views
+    models: tuple[Model, ...]  # One for each of `views.responses`.
+    model_rows: tuple[Ints, ...]  # The rows of the history that each knows, in its order.
+    rows: Ints  # Those of runs that worked, which all of them know.
     failure: FailureModel | None  # None while every run has worked.
     front: Ints  # As `history.front`, but updated incrementally.
     wild: Ints  # The rows whose outputs were set aside.
@@ -71,25 +73,43 @@ class Surrogate:
         rows = np.setdiff1d(rows, wild)
         history = _as_failed(history, wild)
         front = history.front if np.isin(wild, front).any() else front
-        x = problem.space.features(history.x[rows])[0]
-        limits = [*(None for _ in problem.objectives), *problem.limits]
-        starts = warm.get("outputs", [None] * len(limits))
-        steps = tune * (tuning.REFIT_STEPS if "outputs" in warm else tuning.FIRST_FIT_STEPS)
-        fit = partial(Output.fit, problem.space, x, noisy=problem.noisy, steps=steps)
-        outputs = tuple(map(fit, output_values(history[rows]), limits, starts, symmetric(history)))
+        views = Views(problem)
+        model_rows = tuple(rows for _ in views.responses)
+        starts = warm.get("outputs")
+        if starts is None or len(starts) != len(model_rows):
+            starts, steps = [None] * len(model_rows), tuning.FIRST_FIT_STEPS
+        else:
+            steps = tuning.REFIT_STEPS
+        fit = partial(cls.fit_model, history, steps=tune * steps)
+        models = tuple(map(fit, views.responses, model_rows, starts, symmetric(history)))
         failure, failed = None, np.flatnonzero(~history.worked)
         failed = chosen(failed, front, max(active // 2, active - len(rows)))
         failed = telling_failures(history, failed)
         if len(failed):
             both = np.union1d(failed, chosen(rows, front, active - len(failed)))
             failure = FailureModel.fit(history[both], warm.get("failure"), tune, rng)
-        m = len(problem.objectives)
-        return cls(history, outputs[:m], outputs[m:], rows, failure, front, wild)
+        return cls(history, views, models, model_rows, rows, failure, front, wild)
+
+    @classmethod
+    def fit_model(
+        cls,
+        history: History,
+        response: Response,
+        rows: Ints,
+        start: Floats | None,
+        symmetric: bool,
+        *,
+        steps: int,
+    ) -> Model:
+        """The model of one response, from these rows."""
+        space, noisy = history.problem.space, history.problem.noisy
+        x, y = space.features(history.x[rows])[0], response.values(history)[rows]
+        return Output.fit(space, x, y, response.limit, start, symmetric, noisy=noisy, steps=steps)
 
     @property
     def warm(self) -> dict[str, Any]:
         """What a later fit can start from, as data that can be stored."""
-        outputs = [output.regressor.parameters for output in self.objectives + self.constraints]
+        outputs = [model.parameters for model in self.models]
         return {"outputs": outputs, "failure": self.failure.warm if self.failure else None}
 
     def updated(
@@ -110,75 +130,100 @@ class Surrogate:
         failed = telling_failures(history, new[~history.worked[new]])
         if outgrown or (len(failed) and not self.failure) or self._is_startled(history[worked]):
             return self.fit(history, rng, self.warm, active=active, tune=False, front=front)
-        outputs, m = self.objectives + self.constraints, len(self.objectives)
+        models, model_rows = self.models, tuple(np.append(own, worked) for own in self.model_rows)
         if len(worked):
             x = history.problem.space.features(history.x[worked])[0]
-            known = zip(outputs, output_values(history[worked]), strict=True)
-            outputs = tuple(output.condition(x, y) for output, y in known)
+            known = zip(models, response_values(history[worked]), strict=True)
+            models = tuple(model.condition(x, y) for model, y in known)
         failure, labelled = self.failure, np.union1d(worked, failed)
         if failure and len(labelled):
             failure = failure.condition(history[labelled])
         history = _as_failed(history, self.wild)
-        return type(self)(history, outputs[:m], outputs[m:], rows, failure, front, self.wild)
+        return replace(
+            self,
+            history=history,
+            models=models,
+            model_rows=model_rows,
+            rows=rows,
+            failure=failure,
+            front=front,
+        )
 
     def predict(self, x: Floats) -> Prediction:
         """What to expect of the points `x` (q, d) of the unit cube."""
         blocks = [self._predict(x[i : i + _BLOCK]) for i in range(0, max(len(x), 1), _BLOCK)]
         return Prediction(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
 
+    def at(self, x: Floats, features: Floats | None = None) -> Posterior:
+        """The goals at the designs `x` (q, d), whose `Space.features` the caller may have."""
+        features = self.history.problem.space.features(x)[0] if features is None else features
+        return Posterior(self.views, self.models, x, features)
+
+    @property
+    def objective_models(self) -> list[Model]:
+        """The models that the objectives depend on."""
+        return [self.models[place] for place in self.views.behind(self.views.objectives)]
+
     @property
     def noise(self) -> Floats:
         """(m,) the estimated standard deviation of one run's objectives, at their median."""
-        if not len(self.rows):
-            return np.full(len(self.objectives), np.nan)
-        typical = np.median(self.history.y[self.rows], axis=0)[:, None]
-        outputs = zip(self.objectives, typical, strict=True)
-        return np.concatenate([o.regressor.noise / np.exp(o.warp.log_slope(y)) for o, y in outputs])
+        history, views = self.history[self.rows], self.views
+        if not len(history):
+            return np.full(len(views.objectives), np.nan)
+        values = response_values(history)
+
+        def observed(place: int) -> tuple[Floats, Floats]:
+            return values[place], self.models[place].noise(values[place])
+
+        return np.median(views.propagated(history.x, observed)[1], axis=0)
 
     def leave_one_out(self) -> tuple[Ints, Floats, Floats]:
         """Rows (r,) of the history, and their objectives' mean and std (r, m) from the others."""
-        known = zip(self.objectives, self.history.y[self.rows].T, strict=True)
-        mean, std = np.stack([output.leave_one_out(y) for output, y in known], axis=-1)
-        return self.rows, mean, std
 
-    def medians(self, features: Floats) -> Floats:
-        """(q, m) the objectives at these `Space.features`, at less cost than `predict`."""
-        return np.column_stack([output.median(features) for output in self.objectives])
+        def held_out(place: int) -> tuple[Floats, Floats]:
+            rows = self.model_rows[place]
+            y = self.views.responses[place].values(self.history)[rows]
+            mean, std = self.models[place].leave_one_out(y)
+            return mean[np.isin(rows, self.rows)], std[np.isin(rows, self.rows)]
+
+        return self.rows, *self.views.propagated(self.history.x[self.rows], held_out)
 
     def with_pending(self, features: Floats) -> Self:
         """With the objectives' models conditioned on their own predictions at these features."""
-        return replace(self, objectives=tuple(o.with_pending(features) for o in self.objectives))
+        models = list(self.models)
+        for place in self.views.behind(self.views.objectives):
+            models[place] = models[place].with_pending(features)
+        return replace(self, models=tuple(models))
 
-    def log_feasible(self, features: Floats, slack: Floats | float = 0.0) -> Floats:
+    def log_feasible(self, x: Floats, features: Floats, slack: Floats | float = 0.0) -> Floats:
         """(q,) the log probability of being feasible within `slack`, random failures aside."""
-        total = np.zeros(len(features))
-        if self.failure:
-            total += np.log(self.failure.p_success(features) + 1e-300)
-        if self.constraints and len(self.rows):
-            levels = np.broadcast_to(slack, len(self.constraints))
-            for constraint, level in zip(self.constraints, levels, strict=True):
-                total += log_ndtr(constraint.margin(features, level))
+        total = self._log_works(features)
+        if self.views.constraints and len(self.rows):
+            total = sum(self.at(x, features).log_met(slack), total)
         return total
 
+    def _log_works(self, features: Floats) -> Floats:
+        if not self.failure:
+            return np.zeros(len(features))
+        return np.log(self.failure.p_success(features) + 1e-300)
+
     def _predict(self, x: Floats) -> tuple[Floats, ...]:
-        features, m = self.history.problem.space.features(x)[0], len(self.objectives)
-        outputs = self.objectives + self.constraints
-        mean, std = np.stack([output.predict(features) for output in outputs], axis=-1)
+        features, m = self.history.problem.space.features(x)[0], len(self.views.objectives)
+        mean, std = self.at(x, features).summary()
         if not len(self.rows):
             mean[:] = std[:] = np.nan
         reliability = 1 - self.failure.classifier.label_noise if self.failure else 1.0
-        works = reliability * np.exp(replace(self, constraints=()).log_feasible(features))
-        feasible = reliability * np.exp(self.log_feasible(features))
+        works = reliability * np.exp(self._log_works(features))
+        feasible = reliability * np.exp(self.log_feasible(x, features))
         return mean[:, :m], std[:, :m], mean[:, m:], std[:, m:], works, feasible
 
     def _is_startled(self, new: History) -> bool:
         """Whether one of these results is so much worse than predicted that it may be wild."""
         if not len(new):
             return False
-        x, known = new.problem.space.features(new.x)[0], output_values(self.history[self.rows])
-        outputs = self.objectives + self.constraints
-        for output, y, earlier in zip(outputs, output_values(new), known, strict=True):
-            usual = np.maximum(output.median(x), np.median(earlier))
+        x, known = new.problem.space.features(new.x)[0], response_values(self.history[self.rows])
+        for model, y, earlier in zip(self.models, response_values(new), known, strict=True):
+            usual = np.maximum(model.median(x), np.median(earlier))
             if (y / tuning.WILD_RATIO - usual > (1 / tuning.WILD_RATIO - 1) * earlier.min()).any():
                 return True
         return False
@@ -195,9 +240,9 @@ class Surrogate:
 def _as_failed(history: History, rows: Ints) -> History:
     if not len(rows):
         return history
-    y, c = history.y.copy(), history.c.copy()
-    y[rows] = c[rows] = np.nan
-    return replace(history, y=y, c=c)
+    y, c, outputs = history.y.copy(), history.c.copy(), history.outputs.copy()
+    y[rows] = c[rows] = outputs[rows] = np.nan
+    return replace(history, y=y, c=c, outputs=outputs)
 
 
 def output_values(history: History) -> Floats:

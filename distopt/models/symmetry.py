@@ -11,6 +11,7 @@ from distopt.core.history import History
 from distopt.core.space import Space
 from distopt.core.variables import Variable
 from distopt.models.inputs import feature_groups
+from distopt.models.responses import response_values
 
 _SHORTEST = 4
 _TOLERANCE = 1e-4  # Of an output's standard deviation.
@@ -43,9 +44,9 @@ def tests_symmetry(space: Space, x: Floats) -> Bools:
 
 
 def symmetric(history: History) -> Bools:
-    """(m + k,) the objectives and constraints that reversal has been seen to leave as they are."""
+    """(r,) the modelled responses that reversal has been seen to leave as they are."""
     space, history = history.problem.space, history[history.worked]
-    values, decisive = np.hstack([history.y, history.c]), tests_symmetry(space, history.x)
+    values, decisive = response_values(history).T, tests_symmetry(space, history.x)
     rows = {key: row for row, key in enumerate(space.keys(history.x))} if decisive.any() else {}
     images = enumerate(space.keys(history.x[:, reversal(space)]) if rows else ())
     pairs = [(row, rows[key]) for row, key in images if key in rows]

@@ -41,8 +41,8 @@ def expected_improvement(context: Context) -> Score:
     def score(x: Floats, features: Floats) -> Floats:
         if context.improvement is None:
             return np.zeros(len(x))
-        mean, std = context.predict(features)
-        return context.improvement.log_share(mean, tuning.OPTIMISM * std, ceiling=1.0)
+        mean, std = context.predict(x, features, tuning.OPTIMISM)
+        return context.improvement.log_share(mean, std, ceiling=1.0)
 
     return score
 
@@ -62,7 +62,7 @@ def feasibility(context: Context) -> Score:
         slack = tuning.VIOLATION_TARGET * history.c[context.incumbent_rows[0]].clip(0)
 
     def score(x: Floats, features: Floats) -> Floats:
-        log_p = power * context.surrogate.log_feasible(features, slack)
+        log_p = power * context.surrogate.log_feasible(x, features, slack)
         shortfall = np.minimum(log_p - np.log(tuning.RISK_THRESHOLD), 0)
         return np.asarray(log_p + tuning.RISK_POWER * shortfall)
 

@@ -22,11 +22,11 @@ class Context:
     def __init__(self, surrogate: Surrogate, rng: np.random.Generator) -> None:
         self.surrogate, self.history, self.rng = surrogate, surrogate.history, rng
         self.space, self.visited = self.history.problem.space, Visited(self.history)
-        self._with_pending = surrogate
+        self._with_pending, self._believed = surrogate, 0
         front, values = _front(surrogate)
         self.incumbent_rows = front if len(front) else _least_violated(surrogate)
         self.incumbents = self.history.x[self.incumbent_rows]
-        if all(output.symmetric for output in surrogate.objectives):
+        if all(model.symmetric for model in surrogate.objective_models):
             self.incumbents = np.vstack([self.incumbents, self.incumbents[:, reversal(self.space)]])
         self.improvement: Improvement | None = None
         if len(front):
@@ -34,11 +34,9 @@ class Context:
             scaling = ObjectiveScaling.around(values, self.history.given_reference, seen)
             self.improvement = Improvement(values, scaling, rng)
 
-    def predict(self, features: Floats) -> tuple[Floats, Floats]:
-        """The objectives' medians and standard deviations (q, m), given the pending designs."""
-        outputs = self._with_pending.objectives
-        mean, std = np.stack([output.predict_below(features) for output in outputs], axis=-1)
-        return mean, std
+    def predict(self, x: Floats, features: Floats, share: float = 1.0) -> tuple[Floats, Floats]:
+        """The objectives as `Posterior.mixture` (s, q, m), given the pending designs."""
+        return self._with_pending.at(x, features).mixture(share)
 
     def add_pending(self, x: Floats) -> None:
         """Take the designs `x` (p, d) as running, and the likely ones to come out as predicted.
@@ -48,12 +46,14 @@ class Context:
         surrogate, features = self._with_pending, self.visited.add_pending(x)
         if self.improvement is None or not len(x):
             return
-        likely = features[surrogate.log_feasible(features) > np.log(tuning.BELIEVED_PROBABILITY)]
-        if len(likely):
-            self.improvement.add(surrogate.medians(likely))
-            believed = len(surrogate.objectives[0].regressor.x) - len(surrogate.rows)
-            if believed < tuning.MOST_BELIEVED:
-                self._with_pending = surrogate.with_pending(likely[-tuning.MOST_BELIEVED :])
+        x = x[-len(features) :]
+        likely = surrogate.log_feasible(x, features) > np.log(tuning.BELIEVED_PROBABILITY)
+        if likely.any():
+            self.improvement.add(surrogate.at(x[likely], features[likely]).medians())
+            if self._believed < tuning.MOST_BELIEVED:
+                believed = features[likely][-tuning.MOST_BELIEVED :]
+                self._with_pending = surrogate.with_pending(believed)
+                self._believed += len(believed)
 
 
 def _front(surrogate: Surrogate) -> tuple[Ints, Floats]:
@@ -64,15 +64,12 @@ def _front(surrogate: Surrogate) -> tuple[Ints, Floats]:
     """
     history, rows = surrogate.history, surrogate.front
     noisy = history.problem.noisy
-    if not noisy and all(
-        output.regressor.nugget < tuning.SMOOTHING_NUGGET for output in surrogate.objectives
-    ):
+    if not noisy and all(model.interpolates for model in surrogate.objective_models):
         return rows, history.y[rows]
-    features = history.problem.space.features(history.x[surrogate.rows])[0]
-    met = history.feasible[surrogate.rows]
-    if noisy and surrogate.constraints:
-        met = np.all([output.margin(features) > 0 for output in surrogate.constraints], axis=0)
-    estimates = surrogate.medians(features[met])
+    x, met = history.x[surrogate.rows], history.feasible[surrogate.rows]
+    if noisy and history.problem.limits:
+        met = np.min(surrogate.at(x).log_met(), axis=0) > np.log(0.5)
+    estimates = surrogate.at(x[met]).medians()
     best = pareto.nondominated(estimates)
     if noisy:
         return surrogate.rows[met][best], estimates[best]

@@ -36,11 +36,12 @@ def empty_regions(context: Context, turn: int, count: int, best: float) -> tuple
     if not len(x):
         return x, bound
     # With the models' full uncertainty, every empty region would look promising.
-    mean, std = context.predict(features)
-    std = np.hypot(tuning.SPACE_FILLING_STD * std, _nearby_error(surrogate, features))
+    mean, std = context.predict(x, features, tuning.SPACE_FILLING_STD)
+    std = np.hypot(std, _nearby_error(surrogate, features))
     ceiling, floor = tuning.EXPLORATION_CEILING, tuning.UNPROMISING_WEIGHT
     promise = np.exp(improvement.log_share(mean, std, ceiling=ceiling)) / ceiling
-    promise = np.maximum(promise, tuning.FEASIBLE_WEIGHT * np.exp(surrogate.log_feasible(features)))
+    p_feasible = np.exp(surrogate.log_feasible(x, features))
+    promise = np.maximum(promise, tuning.FEASIBLE_WEIGHT * p_feasible)
     return x, bound + np.log(floor + (1 - floor) * promise)
 
 
@@ -54,7 +55,8 @@ def coordinate_perturbation(
     perturbed = Moves(context.space, context.rng).one_redrawn(context.incumbents, count)
     x, legal = region.repair(context.space, perturbed, context.rng)
     features = context.space.features(x)[0]
-    share = context.improvement.log_share(*context.predict(features), ceiling=ceiling, error=error)
+    mean, std = context.predict(x, features)
+    share = context.improvement.log_share(mean, std, ceiling=ceiling, error=error)
     return x[legal], (np.log(error) + share + context.visited.log_novelty(features))[legal]
 
 

@@ -1,4 +1,4 @@
-"""The model of one objective or constraint: a regressor on the scales that suit it best."""
+"""The model of one output: a regressor on the scales that suit it best."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -69,6 +69,19 @@ class Output:
     def symmetric(self) -> bool:
         return self.regressor.kernel.mirror is not None
 
+    @property
+    def parameters(self) -> Floats:
+        return self.regressor.parameters
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether it passes through its data, and does not smooth them."""
+        return self.regressor.nugget < tuning.SMOOTHING_NUGGET
+
+    def noise(self, y: Floats) -> Floats:
+        """The standard deviation of a run whose value is about `y`."""
+        return np.asarray(self.regressor.noise / np.exp(self.warp.log_slope(y)))
+
     def condition(self, x: Floats, y: Floats) -> Self:
         """The model that also knows `y` (q,). Large residuals raise its output scale."""
         model = self.regressor.condition(log_inputs(x, self.spans), self.warp(y))
@@ -84,16 +97,20 @@ class Output:
         x = log_inputs(x, self.spans)
         return replace(self, regressor=self.regressor.condition(x, self.regressor.mean(x)))
 
+    def latent(self, x: Floats) -> tuple[Floats, Floats]:
+        """The mean and standard deviation (q,) on the warped scale, where it is Gaussian."""
+        return self.regressor.predict(log_inputs(x, self.spans))
+
     def median(self, x: Floats) -> Floats:
         return self.warp.inverse(self.regressor.mean(log_inputs(x, self.spans)))
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """The median (q,), and half the width of the interval of one standard deviation."""
-        return self._unwarped(*self.regressor.predict(log_inputs(x, self.spans)))
+        return self._unwarped(*self.latent(x))
 
     def predict_below(self, x: Floats) -> tuple[Floats, Floats]:
         """The median (q,), and how far below it one standard deviation lies."""
-        mean, std = self.regressor.predict(log_inputs(x, self.spans))
+        mean, std = self.latent(x)
         if not self.warp.unit:
             return mean, std
         median, low = self.warp.inverse(np.stack([mean, mean - std]))
@@ -101,7 +118,7 @@ class Output:
 
     def margin(self, x: Floats, level: float = 0.0) -> Floats:
         """(q,) by how many standard deviations the output is below `level`."""
-        mean, std = self.regressor.predict(log_inputs(x, self.spans))
+        mean, std = self.latent(x)
         return np.asarray((self.warp(np.full(1, level)) - mean) / std)
 
     def leave_one_out(self, y: Floats) -> tuple[Floats, Floats]:

@@ -17,8 +17,9 @@ def smooth(x):
 
 
 def history(problem, x, *outputs):
-    y, c = np.hsplit(np.column_stack(outputs), [len(problem.objectives)])
-    return History(problem, np.arange(len(x)), x, y, c, np.zeros(len(x), dtype=bool))
+    raw = np.column_stack(outputs)
+    y, c = np.hsplit(raw, [len(problem.objectives)])
+    return History(problem, np.arange(len(x)), x, y, c, np.zeros(len(x), dtype=bool), outputs=raw)
 
 
 def wild(data):

@@ -20,7 +20,8 @@ def points(n, seed=0):
 
 def history(problem, x, outputs, worked=True):
     values = np.where(np.reshape(worked, (-1, 1)), np.column_stack(outputs), np.nan)
-    return History(problem, np.arange(len(x)), x, *np.hsplit(values, [2]), np.zeros(len(x), bool))
+    y, c = np.hsplit(values, [2])
+    return History(problem, np.arange(len(x)), x, y, c, np.zeros(len(x), bool), outputs=values)
 
 
 def fit(data):
@@ -107,8 +108,8 @@ def test_a_cone_is_squared_into_a_bowl():
 
     x = points(60)
     surrogate = fit(history(do.Problem(CUBE, BOTH), x, [cone(x), cone(x) ** 2]))
-    assert [output.warp.power for output in surrogate.objectives] == [2, 0]
-    assert not surrogate.objectives[1].warp.unit
+    assert [model.warp.power for model in surrogate.models] == [2, 0]
+    assert not surrogate.models[1].warp.unit
 
 
 def test_scattered_crashes_are_ignored_but_a_region_that_crashes_is_learnt():

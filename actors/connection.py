@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -51,6 +52,8 @@ def connected(address: str | None) -> Iterator[bool]:
         elif address is None:
             _start_embedded()
         else:
+            # Only from Ray 2.61 is this the default.
+            stack.enter_context(_variables({"RAY_AUTH_MODE": os.getenv("RAY_AUTH_MODE", "token")}))
             _join(address)
             stack.callback(ray.shutdown)
         stack.enter_context(internals.without_death_notices())
@@ -117,10 +120,17 @@ def _join(address: str) -> None:
     except ray.exceptions.AuthenticationError:
         raise InputError(
             f"The token for the Ray cluster at {address} is missing or wrong. Set RAY_AUTH_TOKEN "
-            "to the token that its nodes were started with, or copy its ~/.ray/auth_token."
+            "to the token that its nodes were started with, or copy its ~/.ray/auth_token. If "
+            "it has no token, set RAY_AUTH_MODE=disabled."
         ) from None
     except (ConnectionError, RuntimeError) as error:
         cause = error.__cause__ or error
+        if len(versions := re.findall(r"Ray: (\S+)\s+Python: (\S+)", str(cause))) == 2:
+            theirs, ours = (f"Ray {version} on Python {python}" for version, python in versions)
+            raise InputError(
+                f"The cluster at {address} runs {theirs}, and this program runs {ours}. Both must "
+                "be the same: install the cluster's versions here, or start it with these."
+            ) from None
         raise DistoptError(f"The Ray cluster at {address} cannot be joined: {cause}") from None
 
 

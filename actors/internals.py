@@ -6,7 +6,7 @@ from typing import Any
 from unittest import mock
 
 from ray._private import node, ray_constants, services, worker
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
 
 
@@ -39,7 +39,8 @@ def without_death_notices() -> Iterator[None]:
 
 
 def forget_token() -> None:
-    """Ray reads the token once for each process."""
+    """Have Ray read RAY_AUTH_MODE and the token again, which it does once for each process."""
+    Config.initialize("")
     AuthenticationTokenLoader.instance().reset_cache()
 
 

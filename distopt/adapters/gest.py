@@ -1,12 +1,14 @@
 """A generator by the `gest-api` standard, for libEnsemble, Xopt and their like."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gest_api import vocs as kinds
 from gest_api.generator import Generator
 
+from distopt import methods
 from distopt.core.problem import Problem
 from distopt.core.trials import Outcome, Record, Trial, Verdict, outcome_of
 from distopt.core.variables import Choice, Design, Integer, Real, Variable
@@ -16,6 +18,7 @@ from distopt.optimizer import Optimizer
 from distopt.result import Result
 
 
+@dataclass(eq=False)
 class DistoptGenerator(Generator):  # type: ignore[misc]
     """Suggests designs for a VOCS. A result with NaN or None for an output is infeasible.
 
@@ -23,22 +26,26 @@ class DistoptGenerator(Generator):  # type: ignore[misc]
     """
 
     returns_id = True
+    # Xopt dumps the fields under this name.
+    name: ClassVar[str] = "distopt"
 
-    def __init__(
-        self,
-        vocs: kinds.VOCS,
-        *,
-        method: str | Method[Any] = "bayes",
-        seed: int = 0,
-        initial: int | None = None,
-        rules: Sequence[str] = (),
-        reference: Mapping[str, float] | None = None,
-        noisy: bool = False,
-    ) -> None:
-        super().__init__(vocs)
-        self.vocs = vocs
-        problem = problem_of(vocs).replace(rules=rules, reference=reference, noisy=noisy)
-        self.optimizer = Optimizer(problem, method, seed, initial=initial)
+    vocs: kinds.VOCS
+    _: KW_ONLY
+    method: str | Method[Any] | dict[str, Any] = "bayes"
+    seed: int = 0
+    initial: int | None = None
+    rules: Sequence[str] = ()
+    reference: Mapping[str, float] | None = None
+    noisy: bool = False
+
+    def __post_init__(self) -> None:
+        super().__init__(self.vocs)
+        problem = problem_of(self.vocs)
+        problem = problem.replace(rules=self.rules, reference=self.reference, noisy=self.noisy)
+        method = methods.from_table(self.method) if isinstance(self.method, dict) else self.method
+        self.optimizer = Optimizer(problem, method, self.seed, initial=self.initial)
+        if isinstance(method, Method):
+            self.method = methods.as_table(method)
         self._open: dict[int, Trial] = {}
         self._spare: list[Trial] = []
         self._suggested = 0
@@ -50,12 +57,10 @@ class DistoptGenerator(Generator):  # type: ignore[misc]
     def suggest(self, num_points: int | None = None) -> list[dict[str, Any]]:
         """Exactly `num_points` designs, by default one, chosen with the open ones in mind."""
         count = 1 if num_points is None else whole_number(num_points, "`num_points`", 0)
-        self._spare += self.optimizer.ask(max(0, count - len(self._spare)))
-        if num_points is not None and len(self._spare) < count:
+        ready = self._ready(count)
+        if num_points is not None and ready < count:
             cause = self.optimizer.stopped or "waiting for results"
-            raise InputError(
-                f"Only {len(self._spare)} of {count} designs can be suggested: {cause}."
-            )
+            raise InputError(f"Only {ready} of {count} designs can be suggested: {cause}.")
         trials, self._spare = self._spare[:count], self._spare[count:]
         constants = {name: constant.value for name, constant in self.vocs.constants.items()}
         numbered = dict(enumerate(trials, self._suggested))
@@ -85,6 +90,36 @@ class DistoptGenerator(Generator):  # type: ignore[misc]
 
     def result(self) -> Result:
         return self.optimizer.result()
+
+    # Xopt calls these beside the standard's.
+
+    def generate(self, n_candidates: int) -> list[dict[str, Any]]:
+        """As `suggest`, but fewer designs will do, or none while results are due."""
+        ready = self._ready(n_candidates)
+        return self.suggest(ready if ready or self._open else n_candidates)
+
+    def add_data(self, table: Any) -> None:
+        """Learn from a DataFrame of earlier results, whose ids are another generator's."""
+        if table is not None:
+            self.ingest([row | {"_id": None} for row in table.to_dict(orient="records")])
+
+    def _replace_data(self, table: Any) -> None:
+        old = self.optimizer
+        self.optimizer = Optimizer(old.problem, old.method, self.seed, initial=self.initial)
+        running, self._open, self._spare = self._open, {}, []
+        self.add_data(table)
+        self._open = {n: self.optimizer.add_pending(trial.x) for n, trial in running.items()}
+
+    data = property(fset=_replace_data)
+
+    @classmethod
+    def model_validate(cls, dump: dict[str, Any]) -> Self:
+        return cls(**dump | {"vocs": kinds.VOCS.model_validate(dump["vocs"])})
+
+    def _ready(self, count: int) -> int:
+        """How many of `count` designs can be suggested now."""
+        self._spare += self.optimizer.ask(max(0, count - len(self._spare)))
+        return min(count, len(self._spare))
 
     def _read(self, result: Mapping[str, Any]) -> tuple[Design, Outcome]:
         problem = self.optimizer.problem

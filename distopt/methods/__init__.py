@@ -1,6 +1,8 @@
 """The optimisation methods, by name."""
 
+import dataclasses
 import importlib
+from collections.abc import Mapping
 from typing import Any
 
 from distopt.errors import InputError, near_miss
@@ -27,3 +29,26 @@ def method_class(name: str) -> type[Method[Any]]:
 def resolve(method: str | Method[Any]) -> Method[Any]:
     """`method` itself, or the method of that name with its default options."""
     return method if isinstance(method, Method) else method_class(method)()
+
+
+def from_table(table: Mapping[str, Any]) -> str | Method[Any]:
+    """The method that a table of name and options describes, or its name if that is all."""
+    options = dict(table)
+    name: str = options.pop("name", "bayes")
+    kind = method_class(name)
+    if isinstance(options.get("options"), dict):
+        options |= options.pop("options")
+    known = _option_names(kind)
+    for key in (key for key in options if key not in known):
+        raise InputError(f"{name} has no option {key!r}. {near_miss(key, known)}".strip())
+    options = {key: tuple(v) if isinstance(v, list) else v for key, v in options.items()}
+    return kind(**options) if options else name
+
+
+def as_table(method: Method[Any]) -> dict[str, Any]:
+    return {"name": method.name} | {name: getattr(method, name) for name in _option_names(method)}
+
+
+def _option_names(method: Any) -> list[str]:
+    fields = dataclasses.fields(method) if dataclasses.is_dataclass(method) else ()
+    return [field.name for field in fields if field.init]

@@ -1,6 +1,5 @@
 """From a study file to the arguments of `optimize`."""
 
-import dataclasses
 import io
 import os
 import re
@@ -15,7 +14,7 @@ from distopt import methods
 from distopt.core.problem import Problem
 from distopt.core.variables import Choice, Fidelity, Fixed, Integer, Real, Variable
 from distopt.costs import cost_of
-from distopt.errors import InputError, near_miss
+from distopt.errors import InputError
 from distopt.execution.options import DECLARATIONS
 from distopt.simulators.program.program import Program
 from distopt.simulators.program.step import Step
@@ -182,17 +181,7 @@ def _run_options(options: dict[str, Any], path: Path) -> dict[str, Any]:
 
 
 def _method(spec: object) -> Any:
-    """A method's name as it is, or the method that a table of name and options describes."""
-    options: dict[str, Any] = dict(spec) if isinstance(spec, dict) else {"name": spec}
-    name = options.pop("name", "bayes")
     try:
-        kind: Any = methods.method_class(name)
-        if isinstance(options.get("options"), dict):
-            options |= options.pop("options")
-        known = [field.name for field in dataclasses.fields(kind) if field.init]
-        for key in (key for key in options if key not in known):
-            raise InputError(f"{name} has no option {key!r}. {near_miss(key, known)}".strip())
-        options = {key: tuple(v) if isinstance(v, list) else v for key, v in options.items()}
-        return kind(**options) if options else name
+        return methods.from_table(spec if isinstance(spec, dict) else {"name": spec})
     except (TypeError, ValueError) as error:
         raise InputError(f"`run.method`: {error}") from None

@@ -1,8 +1,11 @@
+import json
 import math
+from types import SimpleNamespace
 
 import pytest
 from gest_api.generator import Generator
 from gest_api.vocs import VOCS, ContinuousVariable
+from pydantic_core import to_json
 
 import distopt as do
 from distopt.adapters.gest import DistoptGenerator, problem_of
@@ -90,3 +93,40 @@ def test_too_many_points_is_an_error_that_loses_none():
 def test_what_it_cannot_do_is_refused(variable, goal):
     with pytest.raises(ValueError, match="must be"):
         DistoptGenerator(VOCS(variables={"x": variable}, objectives={"f": goal}))
+
+
+# What Xopt asks of a generator. scripts/reliability/adapters runs the real one, which needs torch.
+
+
+def frame(rows):
+    return SimpleNamespace(to_dict=lambda orient: rows)
+
+
+def test_earlier_data_is_learnt_whatever_its_ids_and_can_be_replaced():
+    generator = DistoptGenerator(LINE)
+    running = generator.suggest()[0]
+    rows = [{"x": 0.1, "f": 1, "_id": running["_id"]}, {"x": 0.2, "f": 2, "_id": 9}]
+    generator.add_data(frame(rows))
+    assert generator.result().trials["f"].to_pylist() == [1, 2]
+    generator.data = frame(rows[1:])
+    generator.ingest([running | {"f": 3}])
+    assert generator.result().trials["f"].to_pylist() == [2, 3]
+
+
+def test_generate_gives_what_there_is_and_fails_only_when_nothing_more_can_come():
+    generator = DistoptGenerator(VOCS(variables={"k": {1, 2, 3}}, objectives={"f": "MINIMIZE"}))
+    points = generator.generate(4)
+    assert (len(points), generator.generate(1)) == (3, [])
+    generator.ingest([point | {"f": 0} for point in points])
+    with pytest.raises(ValueError, match="exhausted"):
+        generator.generate(1)
+
+
+@pytest.mark.parametrize("method", ["sobol", do.Adaptive(weights=(1, 0, 2))])
+def test_a_dump_holds_every_option(method):
+    options = {"seed": 3, "initial": 4, "rules": ["x > 0.5"], "reference": {"f": 0}, "noisy": True}
+    generator = DistoptGenerator(LINE, method=method, **options)
+    again = DistoptGenerator.model_validate(json.loads(to_json(generator)))
+    assert again.optimizer.problem == generator.optimizer.problem
+    assert again.optimizer.method == generator.optimizer.method
+    assert again.suggest(4) == generator.suggest(4)

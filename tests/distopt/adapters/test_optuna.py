@@ -131,3 +131,18 @@ def test_a_parameter_past_the_limits_is_sampled_at_random():
     study.optimize(objective, n_trials=5)
     assert list(mirrored(study).problem.variables) == ["parameter x"]
     assert len({trial.params["part"] for trial in study.trials}) > 1
+
+
+def test_the_other_parameters_are_optimised_beside_those_past_the_limits():
+    def objective(trial):
+        trial.suggest_categorical("part", range(1001))
+        trial.suggest_int("tag", 0, 10**15)
+        trial.suggest_float("fine", 0, 10**12, step=1)
+        x, y = trial.suggest_float("x", -5, 5), trial.suggest_float("y", -5, 5)
+        return (x - 1) ** 2 + y**2
+
+    study = study_of("minimize")
+    study.optimize(objective, n_trials=20)
+    # Chance gets this close in one study of 160.
+    assert study.best_value < 0.01
+    assert len({trial.params["tag"] for trial in study.trials}) == 20

@@ -55,3 +55,14 @@ def test_a_wheel_built_from_a_git_url_is_whole_and_runs_the_main_job(repository,
     answer = json.loads(run(tmp_path / "env/bin/distopt", *job, env=clean))
     assert answer["hypervolume"] > 0.9 * 8333
     assert Path(answer["directory"], "report.html").is_file()
+
+
+@pytest.mark.parametrize("use", ["do.load", "main()"])
+def test_a_system_without_posix_gets_one_message(use):
+    code = (
+        "import psutil, sys; sys.modules.update(fcntl=None, resource=None)\n"
+        f"import distopt as do; from distopt.cli import main; {use}"
+    )
+    arguments = [sys.executable, "-c", code, "run", "bnh"]
+    ended = subprocess.run(arguments, capture_output=True, text=True)
+    assert "needs a POSIX system" in ended.stderr.splitlines()[-1]

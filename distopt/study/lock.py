@@ -5,7 +5,6 @@ withdraws, so two never both go on. A claim from this node is alive if its proce
 another node is alive if its heartbeat goes on.
 """
 
-import fcntl
 import functools
 import json
 import os
@@ -18,6 +17,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from distopt.core.posix import fcntl
 from distopt.errors import DistoptError, InputError
 
 _LOCK_NAME = "driver.lock"

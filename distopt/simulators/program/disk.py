@@ -3,13 +3,14 @@
 import contextlib
 import errno
 import os
-import resource
 import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
+
+from distopt.core.posix import resource
 
 _LAST_ROOM = 2**20  # File systems refuse writes a little before their count reaches zero.
 _LITTLE_ROOM = 2**30  # As much as could be filled and freed again between two looks.

@@ -5,12 +5,12 @@ again, and from then on the runs take turns with that file.
 """
 
 import contextlib
-import fcntl
 import os
 import secrets
 import tempfile
 
 from distopt.core.digest import digest
+from distopt.core.posix import fcntl
 
 # The table has a slot for each path: whether runs take turns with it, and who claimed it last.
 _SLOTS = 2**16

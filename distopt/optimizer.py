@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from distopt.errors import DistoptError, InputError, finite_number, whole_number
 from distopt.methods.base import Fit, FitJob, Method, Request, State
 from distopt.methods.outside import WithOutside, learns_outside
 from distopt.result import Result
+
+if TYPE_CHECKING:
+    from distopt.models.durations import TimeLimit
 
 Answer = Mapping[str, Any] | BaseException | Outcome | None
 
@@ -78,17 +81,28 @@ class Optimizer:
         elif initial is not None:
             self._initial_size = whole_number(initial, "`initial`", 1)
 
-    def ask(self, count: int = 1) -> list[Trial]:
-        """Up to `count` new trials. None means that the method waits for results, or `stopped`."""
-        count = whole_number(count, "The number of trials to ask for", 0)
+    def ask(self, count: int = 1, *, seconds_left: float | None = None) -> list[Trial]:
+        """Up to `count` new trials. None means that the method waits for results, or `stopped`.
+
+        With `seconds_left`, `bayes` minds how long designs take, as learnt from the `seconds` told.
+        No trial is then given if even the quickest designs would not end in time.
+        """
+        count, limit = whole_number(count, "The number of trials to ask for", 0), None
+        if seconds_left is not None:
+            from distopt.models.durations import Durations, TimeLimit  # SciPy is slow to import.
+
+            seconds_left = finite_number(seconds_left, "`seconds_left`")
+            limit = TimeLimit(seconds_left, Durations.fit(self.history))
+            if not limit.allows_any:
+                return []
         if count > len(self._queued) and (job := self.due_fit()):
             self.fit = job.run(self.learner, self.history, self.seed)
-        return self.propose(count)
+        return self.propose(count, limit)
 
     def tell(self, trial: Trial | int, outputs: Answer, *, seconds: float | None = None) -> None:
         """Report a trial's outputs: a dict, None if infeasible, or the exception if it failed.
 
-        `seconds` is how long it took, from which the costs of a fidelity's levels are learnt.
+        `seconds` is how long it took, from which the costs of designs and of levels are learnt.
         """
         known = self.pending.get(trial.id if isinstance(trial, Trial) else _as_id(trial))
         if known is None or (isinstance(trial, Trial) and trial.x != known.x):
@@ -96,13 +110,15 @@ class Optimizer:
                 f"{trial!r} is not waiting for a result: it was told already, changed, or not "
                 "asked of this optimizer. Use `add` for a design of your own."
             )
-        if seconds is not None and (seconds := finite_number(seconds, "`seconds`")) < 0:
-            raise InputError(f"`seconds` must be at least 0, not {seconds}.")
-        self.record([Record(known, outcome_of(outputs, self.problem), seconds=seconds)])
+        self.record(
+            [Record(known, outcome_of(outputs, self.problem), seconds=_as_seconds(seconds))]
+        )
 
-    def add(self, x: Mapping[str, Any], outputs: Answer) -> None:
+    def add(self, x: Mapping[str, Any], outputs: Answer, *, seconds: float | None = None) -> None:
         """Learn from an earlier result. One outside the bounds or rules is kept as `excluded`."""
-        self.add_all([(self.problem.space.canonical(x), outcome_of(outputs, self.problem))])
+        outcome, seconds = outcome_of(outputs, self.problem), _as_seconds(seconds)
+        trial = self.pending[self.add_pending(x).id]
+        self.record([Record(trial, outcome, "imported", seconds=seconds)])
 
     def add_pending(self, x: Mapping[str, Any]) -> Trial:
         """Register a design of your own that is being simulated, to `tell` later."""
@@ -125,6 +141,11 @@ class Optimizer:
         return self._spending.runs
 
     @property
+    def shares(self) -> Floats:
+        """What a run at each level of the fidelity costs, as `Request.shares`."""
+        return self._spending.shares
+
+    @property
     def revision(self) -> int:
         """It rises whenever rows of `history` are rewritten, and not just appended."""
         self._catch_up()
@@ -144,7 +165,7 @@ class Optimizer:
             return FitJob(len(history), warm, self.state)
         return None
 
-    def propose(self, count: int) -> list[Trial]:
+    def propose(self, count: int, time_limit: "TimeLimit | None" = None) -> list[Trial]:
         """As `ask`, with the present model."""
         self._catch_up()
         trials: list[Trial] = []
@@ -157,7 +178,7 @@ class Optimizer:
         space = self.problem.space
         pending = np.array(list(self._pending_x.values())).reshape(-1, space.dimension)
         sources = np.array([space.source(trial.x) for trial in self.pending.values()], dtype=int)
-        shares = self._spending.shares
+        shares = self.shares
         request = Request(
             history=self.history,
             count=count - len(trials),
@@ -171,6 +192,7 @@ class Optimizer:
             initial=self._initial_size,
             remaining=max((self.budget or 0) - self.asked, 0) or None,
             taken=self._taken,
+            time_limit=time_limit,
             shares=shares,
             pending_cheap={source: pending[sources == source] for source in range(1, len(shares))},
         )
@@ -285,6 +307,12 @@ class Optimizer:
             self._next_id = max(self._next_id, trial.id + 1)
         self._spending.begin(trials)
         return [self.pending[trial.id] for trial in trials]
+
+
+def _as_seconds(seconds: float | None) -> float | None:
+    if seconds is not None and (seconds := finite_number(seconds, "`seconds`")) < 0:
+        raise InputError(f"`seconds` must be at least 0, not {seconds}.")
+    return seconds
 
 
 def _as_id(trial: object) -> int:

@@ -86,6 +86,12 @@ FORMULA_SAMPLES = 16  # For the improvement.
 OBJECTIVE_BANDWIDTH = 0.15
 CONSTRAINT_BANDWIDTH = 0.4
 
+# Durations, under a time limit
+DURATION_SPREAD = 0.15  # Durations vary if the standard deviation of their logarithm is above this,
+DURATION_EVIDENCE = 3.0  # and depend on the design if that gains this much log likelihood.
+DURATION_POWER = 1.0  # The improvement is divided by this power of the seconds, at the start.
+DURATION_COOLING = 1.0  # That power falls as this one of the share of runs still to come.
+
 # Exploration
 EXPLORATION_CANDIDATES = 128
 EXPLORATION_CEILING = 0.02  # All improvements above this share of the hypervolume count alike.

@@ -1,5 +1,6 @@
 """A whole study on the virtual clock and in memory, as runtime studies and benchmarks need."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 
@@ -27,6 +28,7 @@ def run_in_memory(
     costs: Costs,
     stop: Sequence[StopRule] = (),
     earlier: Sequence[Record] = (),
+    time_limit: float = math.inf,
     cpu_clock: Callable[[], float] = time.thread_time,
 ) -> Result:
     """Spend the budget of a new `optimizer`, which knows the `earlier` results at no cost."""
@@ -40,7 +42,9 @@ def run_in_memory(
     import_results(study, optimizer.problem, results, TABLE, quiet.notify)
     opening.restore(optimizer, study)
     backend = virtual_backend(simulator, optimizer, workers, cpu_clock)
-    driver = Driver(study, optimizer, simulator, backend, options, quiet, costs=costs)
+    driver = Driver(
+        study, optimizer, simulator, backend, options, quiet, costs=costs, deadline=time_limit
+    )
     if driver.run() == INTERRUPTED:
         raise KeyboardInterrupt
     return Result.of(study)

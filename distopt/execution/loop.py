@@ -5,6 +5,7 @@ import time
 from collections import deque
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from itertools import islice
 
 from distopt.core.text import counted
 from distopt.core.trials import Outcome, Record, Trial, Verdict, with_formulas
@@ -12,6 +13,7 @@ from distopt.costs import Costs
 from distopt.errors import DistoptError, SetupError
 from distopt.execution import attempts
 from distopt.execution.backends import Backend
+from distopt.execution.deadline import Deadline
 from distopt.execution.disk import Disk
 from distopt.execution.executors.base import Event, Finished
 from distopt.execution.executors.evaluate import explain
@@ -61,7 +63,8 @@ class Driver:
         self._timeout = None if options.timeout is None else float(options.timeout)
         self._costs = costs
         self._cache = cache
-        self._deadline = deadline
+        self._deadline = Deadline(deadline, self._clock, optimizer)
+        self._deadline.count(study.records.values())
         self.interrupts = Interrupts()
         self._offset = study.begin_driver_run(virtual=self._clock.virtual).started
         self._triage = Triage(study, optimizer, options.retries)
@@ -134,14 +137,14 @@ class Driver:
             return reason
         if self._stop and self._stop.now and not self._disk.refusing:
             return STOPPED
-        if self._clock.now() >= self._deadline and not self._disk.refusing:
+        if self._deadline.passed and not self._disk.refusing:
             return TIME_LIMIT
         self._tick()
         self._progress.update(self._snapshot)
         self._upkeep()
         if not self._events:
             fit_due = math.inf if draining or self._disk.refusing else self._fitter.due
-            wake = -math.inf if more else min(self._deadline, fit_due)
+            wake = -math.inf if more else min(self._deadline.moment, fit_due)
             with suppress(Woken), self.interrupts.urgent(self._executor.in_process, wakeable=True):
                 self._events += self._executor.wait(wake)
         self._tick()
@@ -197,7 +200,7 @@ class Driver:
             self._queue.appendleft(probe)
         waiting = len(self._queue) + len(self._staged)
         self._executor.need(schedule.at_once(waiting + len(self._running) + schedule.remaining))
-        if self._out_of_time() and not self._staged:
+        if not (self._deadline.allows_any or self._staged):
             return False
         workers, recent = self._executor.workers, self.monitor.recent_seconds
         room = workers * schedule.depth(recent) - len(self._running)
@@ -206,13 +209,19 @@ class Driver:
         spares = schedule.spares(workers, recent)
         if spare := spares > 0 and room <= 0:
             wanted += spares
-        proposed = [] if triage.holding else schedule.propose(wanted, workers, spare=spare)
+        limit = self._deadline.limit
+        proposed = [] if triage.holding else schedule.propose(wanted, workers, limit, spare=spare)
         self._queue += self._not_cached(proposed)
-        jobs = self._staged
+        # A design that cannot finish keeps its place, so few are left over for the next call.
+        jobs, too_slow = self._staged, []
         while self._queue and len(jobs) < room:
             if triage.holding and not triage.is_probe(self._queue[0]):
                 break
-            jobs.append(self._job(self._queue.popleft()))
+            if self._deadline.allows(trial := self._queue.popleft()):
+                jobs.append(self._job(trial))
+            else:
+                too_slow.append(trial)
+        self._queue.extendleft(reversed(too_slow))
         hits = bool(self._unsaved)
         if not self._save():
             return False
@@ -312,6 +321,7 @@ class Driver:
         if self._cache:
             self._cache.save()
         self.monitor.count(records)
+        self._deadline.count(records)
         if self._error:
             return
         self._schedule.tell(records)
@@ -323,8 +333,12 @@ class Driver:
                 callback({**values, **record.trial.x, **head})
 
     def _out_of_time(self) -> bool:
-        limited = self._deadline < math.inf
-        return limited and self._clock.now() + self.monitor.long_run > self._deadline
+        """With nothing running: whether nothing more could end in time."""
+        # Workers that are still starting, or that wait for a fit, may yet get quicker designs.
+        settled = self._queue and self._executor.workers and not self._schedule.fitting
+        next_up = islice(self._queue, 1 if self._triage.holding else None)
+        stuck = settled and not any(map(self._deadline.allows, next_up))
+        return bool(stuck) or not self._deadline.allows_any
 
     def _ending(self) -> str:
         """With nothing running: why the study is over, or "" if there is something to wait for."""

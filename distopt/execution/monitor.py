@@ -7,6 +7,7 @@ from distopt.analysis.standing import RECENT, seconds_left
 from distopt.core.fidelity import Spending
 from distopt.core.trials import CANCELLED, Record, Status, judge
 from distopt.execution.progress import Progress, Snapshot
+from distopt.models.durations import long_run
 from distopt.optimizer import Optimizer
 from distopt.study.study import Study
 
@@ -34,8 +35,7 @@ class Monitor:
     @property
     def long_run(self) -> float:
         """Nine in ten runs that give outputs end within this. Rejections can be far quicker."""
-        seconds = sorted(self._working_seconds or self.recent_seconds or [0.0])
-        return seconds[len(seconds) * 9 // 10]
+        return long_run(self._working_seconds or self.recent_seconds)
 
     def count(self, records: Iterable[Record]) -> None:
         records = list(records)

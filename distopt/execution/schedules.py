@@ -8,6 +8,7 @@ from distopt.execution import bundling
 from distopt.execution.clock import Clock
 from distopt.execution.fitters import Fitted, Fitter
 from distopt.methods.base import FitJob
+from distopt.models.durations import TimeLimit
 from distopt.optimizer import Optimizer
 from distopt.stopping import StopRule, reason_to_stop
 from distopt.study.study import Study
@@ -52,7 +53,9 @@ class Schedule(ABC):
     def tell(self, records: Sequence[Record]) -> None: ...
 
     @abstractmethod
-    def propose(self, wanted: int, workers: int, *, spare: bool) -> list[Trial]:
+    def propose(
+        self, wanted: int, workers: int, limit: TimeLimit | None, *, spare: bool
+    ) -> list[Trial]:
         """New trials, for `wanted` free places. No worker waits for a `spare` one."""
 
     @abstractmethod
@@ -115,11 +118,13 @@ class Schedule(ABC):
             self._rule_stop = reason_to_stop(self._stop, self._optimizer.history.inside)
         self._rule_revision = revision
 
-    def _ask(self, count: int, *, spare: bool = False) -> list[Trial]:
+    def _ask(
+        self, count: int, limit: TimeLimit | None = None, *, spare: bool = False
+    ) -> list[Trial]:
         optimizer = self._optimizer
         if (count := min(count, self.remaining)) <= 0:
             return []
-        trials, seconds = self._clock.timed(lambda: optimizer.propose(count))
+        trials, seconds = self._clock.timed(lambda: optimizer.propose(count, limit))
         self._times.propose_seconds += seconds
         if not spare:
             self._times.held_seconds += seconds
@@ -150,7 +155,9 @@ class Asynchronous(Schedule):
     def tell(self, records: Sequence[Record]) -> None:
         self._record(records)
 
-    def propose(self, wanted: int, workers: int, *, spare: bool) -> list[Trial]:
+    def propose(
+        self, wanted: int, workers: int, limit: TimeLimit | None, *, spare: bool
+    ) -> list[Trial]:
         if self.stopped:
             return []
         self._start_fit()
@@ -158,7 +165,7 @@ class Asynchronous(Schedule):
             self._fit_awaited |= wanted > 0 and not spare
             return []
         learns = self._optimizer.method.learns
-        return self._ask(min(wanted, _PROPOSALS_AT_ONCE) if learns else wanted, spare=spare)
+        return self._ask(min(wanted, _PROPOSALS_AT_ONCE) if learns else wanted, limit, spare=spare)
 
     def at_once(self, outstanding: int) -> int:
         return outstanding
@@ -198,7 +205,9 @@ class Synchronous(Schedule):
             whole, self._untold = sorted(self._untold, key=lambda record: record.trial.id), []
             self._record(whole)
 
-    def propose(self, wanted: int, workers: int, *, spare: bool) -> list[Trial]:
+    def propose(
+        self, wanted: int, workers: int, limit: TimeLimit | None, *, spare: bool
+    ) -> list[Trial]:
         if self.stopped or self._optimizer.pending:
             return []
         self._start_fit()

@@ -5,7 +5,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from distopt.core.history import History
 from distopt.core.problem import Problem
 from distopt.core.space import Space
 from distopt.core.threads import one_thread
+
+if TYPE_CHECKING:
+    from distopt.models.durations import TimeLimit
 
 Model = TypeVar("Model")
 # JSON data and NumPy arrays, nested in dicts and lists. It is stored, so nothing else may be in it.
@@ -47,6 +50,7 @@ class Request(Generic[Model]):
     initial: int | None  # The size of the initial design, if the user set it.
     remaining: int | None  # Trials left in the budget, `count` included, if there is a budget.
     taken: Container[bytes]
+    time_limit: "TimeLimit | None" = None  # Never in batches, whose designs must repeat.
     # With a fidelity, each level's cost as a share of the true one's, by source (`core.sources`),
     shares: Floats = field(default_factory=lambda: np.ones(1))
     # and the designs (p, d) that are being simulated at each cheaper level.

@@ -20,6 +20,7 @@ from distopt.methods.bayes.acquisition import (
     pending_distance,
 )
 from distopt.methods.bayes.context import Context
+from distopt.methods.bayes.duration import duration
 from distopt.methods.bayes.exploration import Explorer, coordinate_perturbation, empty_regions
 from distopt.methods.bayes.search import ModelFreeSearch, Search
 from distopt.methods.sobol import initial_size, space_filling
@@ -50,6 +51,7 @@ class Bayes(Method[Surrogate]):
         centring,
         feasibility,
         expected_improvement,
+        duration,
     )
     explorers: ClassVar[tuple[Explorer, ...]] = (empty_regions, coordinate_perturbation)
     search: ClassVar[type[Search]] = Search
@@ -110,7 +112,7 @@ class Bayes(Method[Surrogate]):
         return Proposal(x, state)
 
     def _search(self, request: Request[Surrogate]) -> Search:
-        context = Context(self._surrogate(request), request.rng)
+        context = Context(self._surrogate(request), request.rng, request)
         search = self.search(request, context, Acquisition(self.terms, context), self.explorers)
         search.warm_starts = request.state.get(_WARM_STARTS, search.warm_starts)
         return search

@@ -25,6 +25,11 @@ class Acquisition:
         """(q,) the sum of the terms at the snapped designs `x` (q, d)."""
         return sum(self.by_term(x).values(), np.zeros(len(x)))
 
+    def term(self, name: str, x: Floats) -> Floats:
+        """(q,) one term's values, or 0 if the acquisition has no such term."""
+        score = self._scores.get(name) if len(x) else None
+        return score(x, self._space.features(x)[0]) if score else np.zeros(len(x))
+
     def by_term(self, x: Floats) -> dict[str, Floats]:
         """Each term's values (q,), by its name."""
         features = self._space.features(x)[0]

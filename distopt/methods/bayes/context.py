@@ -1,11 +1,14 @@
 """What the acquisition's terms, the exploration and the search know during one proposal."""
 
+from typing import Any
+
 import numpy as np
 
 from distopt.acquisition.improvement import Improvement
 from distopt.acquisition.scaling import ObjectiveScaling
 from distopt.core import pareto, tuning
 from distopt.core.arrays import Floats, Ints
+from distopt.methods.base import Request
 from distopt.methods.bayes.visited import Visited
 from distopt.models.numerics import total_violation
 from distopt.models.surrogate import Surrogate
@@ -19,7 +22,10 @@ class Context:
     feasible. `improvement` is None while nothing is feasible.
     """
 
-    def __init__(self, surrogate: Surrogate, rng: np.random.Generator) -> None:
+    def __init__(
+        self, surrogate: Surrogate, rng: np.random.Generator, request: Request[Any] | None = None
+    ) -> None:
+        self.request = request
         self.surrogate, self.history, self.rng = surrogate, surrogate.history, rng
         self.space, self.visited = self.history.problem.space, Visited(self.history)
         self._with_pending, self._believed = surrogate, 0

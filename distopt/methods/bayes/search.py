@@ -57,7 +57,8 @@ class Search:
         self.warm_starts = self._x[self._distinct(tuning.WARM_STARTS, tuning.WARM_START_SPACING)]
         turn = self._request.first_id + len(chosen)
         for explorer in self._explorers:
-            self._add(*explorer(self._context, turn, exploring, self._scores.max()))
+            x, scores = explorer(self._context, turn, exploring, self._scores.max())
+            self._add(x, scores + self._score.term("duration", x))
         if self._space.rules and not self._request.history.problem.noisy:
             self._drop_near_repeats()
         return _best_new(self._request, self._x, self._scores, chosen)

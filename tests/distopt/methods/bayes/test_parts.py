@@ -20,8 +20,8 @@ def simulate(x):
 def study(method):
     optimizer = do.Optimizer(PROBLEM, method)
     for _ in range(7):
-        for trial in optimizer.ask(3):
-            optimizer.tell(trial, simulate(trial.x))
+        for trial in optimizer.ask(3, seconds_left=1e4):
+            optimizer.tell(trial, simulate(trial.x), seconds=10 ** (2 * trial.x["a"]))
     return optimizer.history
 
 

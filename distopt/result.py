@@ -286,7 +286,8 @@ class Result:
         return rows[np.argsort(self.judged.y[rows, 0], kind="stable")]
 
     def _columns(self, rows: Sequence[int]) -> dict[str, list[Any]]:
-        return columns_of(self.problem, self.records, self._statuses.of_rows, rows)
+        attempts = self.ledger.attempts if self.ledger else []
+        return columns_of(self.problem, self.records, self._statuses.of_rows, rows, attempts)
 
     @cached_property
     def _estimates(self) -> "Estimates":

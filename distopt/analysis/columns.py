@@ -3,6 +3,7 @@
 from collections.abc import Container, Sequence
 from typing import Any
 
+from distopt.core.ledger import Attempt
 from distopt.core.problem import RESERVED, Problem
 from distopt.core.trials import Record, Status, with_formulas
 
@@ -12,6 +13,7 @@ def columns_of(
     records: Sequence[Record],
     statuses: Sequence[tuple[Status, str]],
     rows: Sequence[int],
+    attempts: Sequence[Attempt],
 ) -> dict[str, list[Any]]:
     """The values of `rows`. There is a column for every output that any record has."""
     seen = dict.fromkeys(name for record in records for name in record.outcome.outputs)
@@ -36,6 +38,11 @@ def columns_of(
         columns[title] = [record.outcome.outputs.get(name) for record in records]
     if labelled:
         columns[unused("trial_label", [*columns, *seen])] = [r.trial.label or None for r in records]
+    directories = {attempt.trial_id: attempt.directory for attempt in attempts}
+    if any(directories.values()):
+        columns[unused("trial_directory", columns)] = [
+            directories.get(record.trial.id) or None for record in records
+        ]
     for name in ("source", "started", "finished", "seconds", "version"):
         columns[unused(f"trial_{name}", columns)] = [getattr(record, name) for record in records]
     return columns

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from distopt.core.text import without_numbers
 from distopt.core.trials import Status
@@ -15,8 +15,15 @@ _BETWEEN_LIMITS = re.compile(r"(?<=\d); ")
 class Failure:
     status: str
     reason: str  # With "#" for numbers, where those differ.
-    count: int
-    example: int  # A trial's id.
+    ids: list[int] = field(repr=False)
+
+    @property
+    def count(self) -> int:
+        return len(self.ids)
+
+    @property
+    def example(self) -> int:
+        return self.ids[0]
 
 
 def failures(ids: Sequence[int], statuses: Sequence[tuple[Status, str]]) -> list[Failure]:
@@ -34,7 +41,6 @@ def failures(ids: Sequence[int], statuses: Sequence[tuple[Status, str]]) -> list
             groups[status.value, without_numbers(reason)].append((trial_id, reason))
     found = []
     for (kind, masked), group in groups.items():
-        example, reason = group[0]
-        alike = all(other == reason for _, other in group)
-        found.append(Failure(kind, reason if alike else masked, len(group), example))
+        members, reasons = zip(*group, strict=True)
+        found.append(Failure(kind, reasons[0] if len(set(reasons)) == 1 else masked, [*members]))
     return sorted(found, key=lambda failure: -failure.count)

@@ -1,4 +1,7 @@
-"""Choosing from the designs that were simulated and are feasible."""
+"""Choosing from the designs that were simulated and are feasible.
+
+The report's page makes the same choice by `report/assets/pick.js`, so change the two together.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,10 +12,10 @@ import pyarrow as pa
 
 from distopt.analysis.table import is_numeric
 from distopt.core import pareto
-from distopt.core.arrays import Bools, Floats
+from distopt.core.arrays import Bools, Floats, Ints
 from distopt.core.history import History
 from distopt.core.problem import Problem
-from distopt.core.text import shown
+from distopt.core.text import digits_apart, shown
 from distopt.errors import DistoptError, InputError, finite_number, near_miss, whole_number
 
 Where = str | Sequence[str] | None
@@ -59,8 +62,7 @@ def pick(
         free = free if limited.all() else ~limited
     rows = rows[pareto.nondominated(y[rows])]
     if weighting is None and free.all():
-        wanted = ~(y[rows] >= history.given_reference).any(axis=1)
-        rows = rows[wanted] if wanted.sum() >= count else rows
+        rows = rows[_wanted(y[rows], history.given_reference, count)]
     unit = scaled(y[rows])
     if weighting is not None:
         free = weighting > 0
@@ -76,15 +78,23 @@ def pick(
     return Picked(table.take(rows[_spread(unit, first, count)]), why)
 
 
-def knee_of(front: Floats) -> int:
-    """The row of `front` (n, m) that `pick` gives by default."""
-    return _knee(scaled(front), np.ones(front.shape[1], dtype=bool))[0]
+def knee_of(front: Floats, reference: Floats) -> tuple[int, str]:
+    """The row of `front` (n, m) that `pick` gives by default, and what it is."""
+    rows = _wanted(front, reference, 1)
+    row, why = _knee(scaled(front[rows]), np.ones(front.shape[1], dtype=bool))
+    return int(rows[row]), why
 
 
 def scaled(y: Floats) -> Floats:
     """(n, m) from 0 at each objective's best to 1 at its worst."""
     span = np.ptp(y, axis=0)
     return np.asarray((y - y.min(axis=0)) / np.where(span > 0, span, 1.0))
+
+
+def _wanted(y: Floats, reference: Floats, count: int) -> Ints:
+    """The rows within the given reference, which may hold NaN, or all if those are too few."""
+    within = np.flatnonzero(~(y >= reference).any(axis=1))
+    return within if len(within) >= count else np.arange(len(y))
 
 
 def _least(unit: Floats, weights: Floats) -> int:
@@ -146,6 +156,8 @@ def _nothing_meets(table: pa.Table, texts: Sequence[str], named: set[str]) -> st
     for name in sorted(named):
         values = [v for v in table[name].to_pylist() if v is not None and v == v]
         if is_numeric(table[name]) and values:
-            ranges.append(f"{name} runs from {shown(min(values))} to {shown(max(values))}")
+            ends = min(values), max(values)
+            low, high = (shown(end, digits_apart(ends) + 1) for end in ends)
+            ranges.append(f"{name} runs from {low} to {high}")
     found = f" Among them, {' and '.join(ranges)}." if ranges else ""
     return f"No feasible design meets {' and '.join(map(repr, texts))}.{found} Loosen a limit."

@@ -41,12 +41,17 @@ def meeting(table: pa.Table, problem: Problem, texts: Sequence[str]) -> tuple[Bo
     return met, named
 
 
+def spelled(name: str) -> str:
+    """A column's name as a condition can always hold it."""
+    plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+    return name if plain else f"`{name}`"
+
+
 def _aliases(names: Sequence[str]) -> dict[str, str]:
     """A name that Python can parse for each column, such as "max stress" or "yield"."""
     aliases = {}
     for i, name in enumerate(names):
-        plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
-        aliases[name if plain else unused(f"_{i}_", names)] = name
+        aliases[name if spelled(name) == name else unused(f"_{i}_", names)] = name
     return aliases
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from distopt.core.text import printable
+from distopt.core.text import digits_apart, printable
 from distopt.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The study's directory.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")]
+_DIGITS = 7
 
 
 def workers_of(text: str | None) -> Any:
@@ -51,15 +52,23 @@ def print_json(value: object) -> None:
     print(json.dumps(_strict(value), indent=2))
 
 
-def print_rows(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None = None) -> None:
-    """A table that never wraps or cuts a value, whatever the terminal's width."""
+def print_rows(
+    rows: Sequence[Mapping[str, Any]],
+    columns: Sequence[str] | None = None,
+    among: Sequence[Mapping[str, Any]] = (),
+) -> None:
+    """A table that never wraps or cuts a value, whatever the terminal's width.
+
+    It has the digits to tell its rows from each other, and from those that they are `among`.
+    """
     from rich.cells import cell_len
 
     if not rows:
         return
     padded = []
     for name in columns or rows[0]:
-        cells = [_cell(name), *(_cell(row.get(name)) for row in rows)]
+        digits = digits_apart((row.get(name) for row in (*rows, *among)), _DIGITS)
+        cells = [_cell(name, digits), *(_cell(row.get(name), digits) for row in rows)]
         width, text = max(map(cell_len, cells)), any(isinstance(r.get(name), str) for r in rows)
         gaps = [" " * (width - cell_len(cell)) for cell in cells]
         padded.append([c + gap if text else gap + c for c, gap in zip(cells, gaps, strict=True)])
@@ -94,8 +103,8 @@ def design_columns(result: "Result", rows: list[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(columns))
 
 
-def _cell(value: object) -> str:
-    text = f"{value:.7g}" if isinstance(value, float) else "" if value is None else str(value)
+def _cell(value: object, digits: int) -> str:
+    text = f"{value:.{digits}g}" if isinstance(value, float) else "" if value is None else value
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 

@@ -67,7 +67,7 @@ def pick(
     if as_json:
         print_json(rows)
     else:
-        print_rows(rows, design_columns(result, rows))
+        print_rows(rows, design_columns(result, rows), among=result.front_rows())
 
 
 def status(
@@ -151,7 +151,7 @@ def _print_status(result: "Result", *, as_json: bool) -> None:
 
     standing, spent = result.standing, result.accounting
     assert standing and spent and result.ledger and result.directory
-    groups = result.failures
+    groups = _failures(result)
     requests = [
         str(request)
         for request in inbox.waiting(result.directory).values()
@@ -168,7 +168,7 @@ def _print_status(result: "Result", *, as_json: bool) -> None:
                 "reference": result.reference,
                 "caveats": result.caveats,
                 "requests": requests,
-                "failures": [dataclasses.asdict(group) for group in groups],
+                "failures": groups,
                 "accounting": spent.as_dict(),
             }
         )
@@ -190,18 +190,33 @@ def _print_status(result: "Result", *, as_json: bool) -> None:
         print(f"Requests that wait: {listed(requests, '; ')}.")
     if groups:
         print()
-        print_rows(
-            [
-                {
-                    "trials": group.count,
-                    "status": group.status,
-                    "reason": clipped(group.reason, 120),
-                }
-                for group in groups[:_LISTED]
-            ]
-        )
+        rows = [
+            group
+            | {"trials": group["count"], "reason": clipped(group["reason"], 120)}
+            | {"see": next(iter(group["logs"]), group["directory"])}
+            for group in groups[:_LISTED]
+        ]
+        kept = ["see"] * any(row["see"] for row in rows)
+        print_rows(rows, ["trials", "status", "reason", "example", *kept])
         if len(groups) > _LISTED:
             print(f"and {counted(len(groups) - _LISTED, 'other reason')}")
+
+
+def _failures(result: "Result") -> list[dict[str, Any]]:
+    """Each reason, with the directory and logs of its example's last attempt."""
+    from distopt.analysis.files import files_of
+
+    assert result.ledger
+    last, groups = {attempt.trial_id: attempt for attempt in result.ledger.attempts}, []
+    for group in result.failures:
+        attempt = last.get(group.example)
+        files = files_of(attempt, result.directory) if attempt else None
+        groups.append(
+            {name: getattr(group, name) for name in ("status", "reason", "count", "example")}
+            | {"directory": files and str(files.directory)}
+            | {"logs": list(map(str, files.logs if files else ()))}
+        )
+    return groups
 
 
 def _weights(texts: list[str] | None) -> dict[str, float] | None:

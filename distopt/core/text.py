@@ -1,6 +1,8 @@
 """Wording for terminals and logs, and lengths of time as people write them."""
 
+import math
 import re
+from collections.abc import Iterable
 
 from distopt.errors import InputError, finite_number
 
@@ -40,6 +42,23 @@ def shown(value: object, digits: int = 5) -> str:
         whole = 10**digits <= abs(value) < 1e9
         return "" if value != value else f"{value:.0f}" if whole else f"{value + 0.0:.{digits}g}"
     return "" if value is None else printable(value)
+
+
+def digits_apart(values: Iterable[object], least: int = 5) -> int:
+    """The fewest significant digits that tell these numbers apart.
+
+    Gaps under a millionth of their range, or beyond the twelfth digit, do not count.
+    """
+    numbers = {value for value in values if isinstance(value, float) and math.isfinite(value)}
+    if len(numbers) < 2:
+        return least
+    size = max(map(abs, numbers))
+    most = min(12, 7 + int(math.log10(size / min(size, max(numbers) - min(numbers)))))
+
+    def told(digits: int) -> int:
+        return len({f"{number:.{digits}g}" for number in numbers})
+
+    return next((d for d in range(least, most) if told(d) == told(most)), max(least, most))
 
 
 def exact(value: float) -> str:

@@ -49,7 +49,9 @@ def comparison_page(studies: Mapping[str, Result]) -> Page:
         for i, (name, result) in enumerate(studies.items())
     ]
     places = [(i, int(row)) for i, kept in enumerate(unbeaten) for row in np.flatnonzero(kept)]
-    study, row = places[knee_of(everything[np.concatenate(unbeaten)])]
+    study, row = places[
+        knee_of(everything[np.concatenate(unbeaten)], (given * problem.signs).max(axis=0))[0]
+    ]
     chosen = results[study].front[row : row + 1]
     layers.append(Layer("recommended", "chosen", theme.INK, chosen, study))
     words = {

@@ -88,7 +88,7 @@ class Columns:
 
     def _places(self) -> dict[str, int]:
         sheet = self.sheet
-        found = match(self.titles, [*self.needed, *RESERVED, HIDDEN_OUTCOME])
+        found = match(self.titles, [*self.needed, *RESERVED, HIDDEN_OUTCOME, "trial_directory"])
         found |= dialects.further_columns(sheet.titles, found, self.problem)
         if missing := [name for name in self.needed if name not in found]:
             used = {column for columns in found.values() for column in columns}

@@ -135,3 +135,12 @@ def test_reading_a_study_loads_nothing_heavy(study):
     """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_tables_have_the_digits_to_tell_designs_apart(command):
+    problem = do.Problem({"gap": do.Real(1550, 1550.0004)}, {"f": "min", "g": "max"})
+    result = run(problem, lambda x: dict.fromkeys("fg", x["gap"]), 16, "narrow")
+    gaps = [float(line.split()[1]) for line in command("front", "narrow").stdout.splitlines()[1:]]
+    assert len(set(gaps)) == 16
+    picked = command("pick", "narrow").stdout.splitlines()[1].split()[1]
+    assert float(picked) == pytest.approx(result.pick()["gap"], abs=1e-5, rel=0)

@@ -1,3 +1,4 @@
+import csv
 import json
 import tempfile
 from pathlib import Path
@@ -108,3 +109,21 @@ def test_an_export_starts_another_study_once_and_for_free(command, study):
     kept = [name for name in first.column_names if not name.startswith("trial_")]
     assert second.select(kept)[:6] == first.select(kept)
     assert len(list(Path("second/simulations").iterdir())) == 2
+
+
+def test_status_and_exports_lead_from_a_failure_to_its_log(command, study):
+    edit(study.parent / "solve.py", "import json", "import json, os")
+    with (study.parent / "solve.py").open("a") as solver:
+        solver.write('\nassert os.environ["DISTOPT_TRIAL_ID"] != "2", "singular matrix"\n')
+    edit(study, "[run]", "[run]\nretries = 1")
+    assert command("run", study, "--budget", 4, "--out", "out", *QUICK).returncode == 0
+    groups = json.loads(command("status", "out", "--json").stdout)["failures"]
+    (failed,) = (group for group in groups if group["status"] == "failed")
+    assert (failed["example"], failed["directory"]) == (2, "out/simulations/00002.1")
+    assert any("singular matrix" in Path(log).read_text() for log in failed["logs"])
+    assert failed["logs"][0] in command("status", "out").stdout
+
+    assert command("export", "out", "all.csv").returncode == 0
+    with Path("all.csv").open() as table:
+        exported = [row["trial_directory"] for row in csv.DictReader(table)]
+    assert exported == [f"simulations/0000{name}" for name in ("0", "1", "2.1", "3")]

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 from support.cluster import Cluster
+from support.slurm import Slurm, unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -32,6 +33,23 @@ def cluster():
     with closing(Cluster()) as cluster:
         cluster.add_node("far", seat=1)
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def _slurm():
+    if reason := unavailable():
+        pytest.skip(reason)
+    with closing(Slurm()) as slurm:
+        yield slurm
+
+
+@pytest.fixture
+def slurm(_slurm, monkeypatch):
+    """The one Slurm: two idle nodes of two CPUs. This process can call its clients too."""
+    for name, text in _slurm.variables.items():
+        monkeypatch.setenv(name, text)
+    yield _slurm
+    _slurm.reset()
 
 
 @pytest.fixture

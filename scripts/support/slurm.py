@@ -7,6 +7,7 @@ process that made the `Slurm`, even if that is killed.
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -142,8 +143,8 @@ class Slurm:
     def up(self, *nodes):
         for node in nodes:
             self._boot(node, "slurmd", "-D", "-b", "-N", node)
-        listing = ("sinfo", "--noheader", "--Node", "--format=%T", f"--nodes={','.join(nodes)}")
-        wait_until(lambda: set(self.run(*listing).split()) <= {"idle", "mixed", "allocated"})
+        listing = ("scontrol", "show", "node", ",".join(nodes))
+        wait_until(lambda: not re.search(r"State=\S*(DOWN|UNKNOWN|RESPOND)", self.run(*listing)))
 
     def stop_controller(self):
         """Stop it in good order, so that it saves its jobs. Clients then retry, and fail."""
@@ -209,7 +210,8 @@ class Slurm:
             size = f"CPUs={self._cpus} RealMemory=8000"
             lines.append(f"NodeName={node} NodeAddr={address} Port={port} {size}")
         lines.append("PartitionName=main Nodes=ALL Default=YES")
-        (here / "slurm.conf").write_text("\n".join([*lines, *self._lines, ""]))
+        (here / "next.conf").write_text("\n".join([*lines, *self._lines, ""]))
+        (here / "next.conf").replace(here / "slurm.conf")  # A daemon may be reading it.
 
     def _boot(self, host, *daemon):
         inside = f"--pid=/proc/{self._network.pid}/ns/pid_for_children"

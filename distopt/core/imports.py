@@ -17,6 +17,7 @@ _TOLERANCE = 0.02  # Two results of one design may differ by this share, as betw
 _LEAST_FACTOR = 1.3
 _APART = 10.0  # The least ratio between two groups of values in one file.
 _FAR_WORSE = 50.0
+_ROUNDING = 1e-14  # This share of the imports' usual size is 0 but for rounding.
 _FEWEST = 6  # Results, own and imported, from which a scale is judged.
 # Conversions: powers of ten, inch, minute, hour, pound, foot, g, radian, psi and ksi.
 _UNITS = np.log(
@@ -123,7 +124,7 @@ def _factor(x: Floats, values: Floats, is_import: Bools, sign: float) -> float |
     imported ones. Results from another region, or of better designs, need no shift.
     `sign` is 1 for an output to be minimised, -1 for one to be maximised, and otherwise 0.
     """
-    kept = values != 0
+    kept = np.abs(values) > _ROUNDING * np.median(np.abs(values[is_import]))
     logs = np.log(np.abs(np.where(kept, values, 1.0)))
     for group in (kept & is_import, kept & ~is_import):
         if not group.any():
@@ -153,8 +154,10 @@ def _factor(x: Floats, values: Floats, is_import: Bools, sign: float) -> float |
         # Between separate regions the output may really jump, though hardly by a unit's factor.
         proven = is_unit and abs(shift) > 2 and _adjoin(x, is_import)
     # Designs that were chosen for being good are not all far worse than any of the study's own.
+    # Those of a wide sample may be, once the study has closed in on an optimum.
+    chosen = x[is_import].var(axis=0).sum() < x[~is_import].var(axis=0).sum()
     badness = np.where(negative, -sign, sign) * logs
-    if not proven and (~is_import).sum() >= _FEWEST and len(set(negative)) == 1:
+    if not proven and chosen and (~is_import).sum() >= _FEWEST and len(set(negative)) == 1:
         proven = badness[is_import].min() - badness[~is_import].max() > math.log(_FAR_WORSE)
     return float(np.exp(shift.clip(-700, 700))) if proven else None
 

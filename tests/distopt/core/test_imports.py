@@ -91,6 +91,16 @@ def test_honest_imports_are_kept(shape, source):
         assert not excluded(Statuses(PROBLEM, records(shape, own, imported))), seed
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_an_imported_sample_is_kept_when_the_study_closes_in_on_an_optimum(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    own, imported = 0.3 + 0.01 * rng.normal(size=(30, 3)), 0.4 + 0.6 * rng.random((10, 3))
+    assert not excluded(Statuses(PROBLEM, records("bowl", own, imported)))
+    monkeypatch.setitem(SHAPES, "face", lambda x: (1 + x[1]) * math.cos(math.pi / 2 * x[0]))
+    own = np.column_stack([np.ones(30), rng.random((30, 2))])
+    assert not excluded(Statuses(PROBLEM, records("face", own, rng.random((10, 3)))))
+
+
 def test_each_file_is_judged_by_itself_and_named():
     rng, optimizer = np.random.default_rng(0), do.Optimizer(PROBLEM, "sobol")
     for origin, factor in [("grams.csv", 1000), ("kilos.csv", 1)]:

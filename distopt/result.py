@@ -159,7 +159,7 @@ class Result:
 
     @cached_property
     def caveats(self) -> list[str]:
-        """Sentences on placeholders, contradicted imports, mixed versions and undeclared noise."""
+        """Sentences on placeholders, wild values, contradicted imports, versions and noise."""
         return caveats(self._statuses, self.history)
 
     def summary(self) -> str:
@@ -221,7 +221,7 @@ class Result:
         from distopt.analysis.derived import with_derived
         from distopt.analysis.predict import predictions
 
-        return with_derived(predictions(self.surrogate, designs), self.problem)
+        return with_derived(predictions(self.models, self.surrogate, designs), self.problem)
 
     @cached_property
     def accounting(self) -> costs.Accounting | None:

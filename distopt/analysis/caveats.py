@@ -3,29 +3,42 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from distopt.analysis.noise import noise_sign
+from distopt.core import tuning
+from distopt.core.arrays import stream
 from distopt.core.history import History
 from distopt.core.problem import Problem
 from distopt.core.statuses import Statuses
 from distopt.core.text import counted, without_numbers
 from distopt.core.trials import Record, Status
 from distopt.errors import near_miss
+from distopt.models.active import active_rows
+from distopt.models.outliers import wild_runs
 
-_MOST_NAMED = 4
+_MOST_NAMED, _MOST_IDS = 4, 10
 _HEADINGS = {Status.INFEASIBLE: "Not counted as results", Status.EXCLUDED: "Left out"}
 
 
 def caveats(statuses: Statuses, history: History) -> list[str]:
-    """A sentence for each kind of placeholder and contradiction, mixed versions, and noise."""
+    """A sentence for each kind of placeholder and contradiction, wild values, versions, noise."""
     overruled, sentences = statuses.overruled(), []
     for status, heading in _HEADINGS.items():
         sentences += _named(heading, [reason for kind, reason in overruled if kind == status])
     records = statuses.records
     sentences += _named("Retracted", [record.excluded for record in records if record.excluded])
     sentences += _blank_formulas(history.problem, records)
+    if wild := _wild_ids(history):
+        named = ", ".join(map(str, wild[:_MOST_IDS])) + " and others" * (len(wild) > _MOST_IDS)
+        sentences.append(
+            f"Far out of line with the other runs ({counted(len(wild), 'trial')}): {named}. The "
+            "tables keep their outputs, but `bayes` takes them for failures."
+        )
     used = set(history.ids.tolist())
     sentences += _versions([record for record in records if record.trial.id in used])
-    if not history.problem.noisy and (sign := noise_sign(history, records)):
+    ordinary = history[~np.isin(history.ids, wild)]
+    if not history.problem.noisy and (sign := noise_sign(ordinary, records)):
         sentences.append(
             f"The outputs look noisy: {sign}. If a design can give different outputs, declare "
             "the problem noisy, or the front favours lucky runs."
@@ -43,6 +56,13 @@ def _named(heading: str, reasons: list[str]) -> list[str]:
         example = "" if reasons.count(reason) == count else "for example, "
         sentences.append(f"{heading} ({counted(count, 'trial')}): {example}{reason}.")
     return sentences
+
+
+def _wild_ids(history: History) -> list[int]:
+    space, front, rng = history.problem.space, history.front, stream(0, "models")
+    worked = np.flatnonzero(history.worked)
+    sample = active_rows(space, history.x, worked, front, tuning.ACTIVE_ROWS, rng)
+    return list(history.ids[wild_runs(history, sample, front)].tolist())
 
 
 def _blank_formulas(problem: Problem, records: Sequence[Record]) -> list[str]:

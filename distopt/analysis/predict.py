@@ -18,10 +18,11 @@ from distopt.core.space import Space
 from distopt.core.threads import one_thread
 from distopt.core.variables import Real
 from distopt.errors import DistoptError, InputError
-from distopt.models.surrogate import Prediction, Surrogate
+from distopt.models.surrogate import Prediction, Surrogate, as_failed
 
 THOROUGH = 800  # The most trials behind a prediction that is given to the user.
 MARGIN = 0.1  # How far beyond its bounds a variable may lie, as a share of its range.
+_FEWEST_BEYOND = 3  # Wild runs, from which to predict others.
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,17 @@ class Models:
         unbiased = np.empty(0, dtype=np.int64) if self.history.problem.noisy else None
         with one_thread():
             return Surrogate.fit(self.history, stream(0, "models"), front=unbiased)
+
+    @cached_property
+    def beyond_jump(self) -> Surrogate | None:
+        """Of the wild runs alone, if they fill a region: their values may well be real."""
+        quick = self.quick
+        if len(quick.wild) < _FEWEST_BEYOND:
+            return None
+        others = np.flatnonzero(quick.history.worked)
+        with one_thread():
+            beyond = Surrogate.fit(as_failed(self.history, others), stream(2, "models"))
+        return beyond if beyond.failure and beyond.failure.explained > 0.5 else None
 
     def thorough(self, around: Ints) -> Surrogate:
         """With the same hyperparameters and more trials, most of them near the rows `around`."""
@@ -62,7 +74,8 @@ def spreads_of(problem: Problem, prediction: Prediction) -> Floats:
     return np.hstack([prediction.std, prediction.constraint_std])[:, _columns(problem)]
 
 
-def predictions(surrogate: Surrogate, designs: Any) -> pa.Table:
+def predictions(models: Models, surrogate: Surrogate, designs: Any) -> pa.Table:
+    """`surrogate` is the one of the `models` to ask."""
     problem = surrogate.history.problem
     space = problem.space
     checked = [space.canonical(design) for design in _listed(designs, problem)]
@@ -77,7 +90,9 @@ def predictions(surrogate: Surrogate, designs: Any) -> pa.Table:
         raise DistoptError("Nothing can be predicted yet: the study has no finished trial.")
     beyond = np.array([bool(why) for why in Space(space.declared).objections(checked)], dtype=bool)
     with one_thread():
-        prediction = surrogate.predict(space.to_unit(numbers))
+        prediction = surrogate.predict(x := space.to_unit(numbers))
+        if models.beyond_jump:
+            prediction = _likelier(prediction, models.beyond_jump.predict(x))
         if beyond.any():
             far = _refitted(surrogate, wide).predict(wide.space.to_unit(numbers[beyond]))
             for values, replacements in zip(
@@ -100,6 +115,19 @@ def predictions(surrogate: Surrogate, designs: Any) -> pa.Table:
     columns[unused("p_feasible", columns)] = prediction.feasible * legal
     columns[unused("extrapolated", columns)] = beyond
     return pa.table(columns)
+
+
+def _likelier(one: Prediction, other: Prediction) -> Prediction:
+    """For each design, `one`, unless it is likelier to lie on the `other` side of a jump."""
+    there = (other.works > one.works)[:, None]
+    return Prediction(
+        np.where(there, other.mean, one.mean),
+        np.where(there, other.std, one.std),
+        np.where(there, other.constraint_mean, one.constraint_mean),
+        np.where(there, other.constraint_std, one.constraint_std),
+        np.minimum(one.works + other.works, 1),
+        np.minimum(one.feasible + other.feasible, 1),
+    )
 
 
 def _widened(problem: Problem) -> Problem:

@@ -16,8 +16,7 @@ import numpy as np
 from distopt.core import tuning
 from distopt.core.arrays import Bools, Floats, Ints
 from distopt.core.history import History
-from distopt.models.gp.cholesky import inverse_cholesky
-from distopt.models.gp.evidence import Prior
+from distopt.core.space import Space
 from distopt.models.gp.warp import Warp
 from distopt.models.inputs import feature_groups, log_inputs, log_spans
 from distopt.models.numerics import squared_distances
@@ -72,8 +71,7 @@ def _wild_in(history: History, on_front: Bools) -> Bools:
     if len(history) <= _FEWEST:
         return wild
     space = history.problem.space
-    x, prior = space.features(history.x)[0], Prior(feature_groups(space))
-    kernel, spans = prior.unpack(prior.mean)[0], log_spans(space)
+    x, spans = space.features(history.x)[0], log_spans(space)
     scales = [x, log_inputs(x, spans)] if spans.any() else [x]
     distances = np.sqrt(squared_distances(x, x))
     np.fill_diagonal(distances, np.inf)
@@ -87,7 +85,7 @@ def _wild_in(history: History, on_front: Bools) -> Bools:
         if heights is not None:
             suspects = _suspects(heights, distances[pairs], valued[rows], eligible[rows])
             if suspects.lone.any() or len(suspects.cuts) or suspects.sure < len(rows):
-                verdicts = [_convicted(heights, kernel(u[rows], u[rows]), suspects) for u in scales]
+                verdicts = [_convicted(heights, _factor(space, u[rows]), suspects) for u in scales]
                 found = min(verdicts, key=lambda verdict: verdict[0])[1]
                 wild[rows] = found & (not _is_an_option(history[rows], found))
     return wild
@@ -147,7 +145,17 @@ def _suspects(heights: Floats, distances: Floats, on_front: Bools, eligible: Boo
     return _Suspects(sure, cuts[cuts < sure], eligible & (heights > ratio * around))
 
 
-def _convicted(heights: Floats, covariance: Floats, suspects: _Suspects) -> tuple[float, Bools]:
+def _factor(space: Space, x: Floats) -> Floats:
+    """The inverse Cholesky factor of a regressor's prior at the features `x`."""
+    # They load SciPy, which reading a study without suspects can do without.
+    from distopt.models.gp.cholesky import inverse_cholesky
+    from distopt.models.gp.evidence import Prior
+
+    prior = Prior(feature_groups(space))
+    return inverse_cholesky(prior.unpack(prior.mean)[0](x, x), tuning.SCREENING_NUGGET)
+
+
+def _convicted(heights: Floats, factor: Floats, suspects: _Suspects) -> tuple[float, Bools]:
     """The least negative log likelihood of the sorted `heights`, and the wild ones (n,) in it."""
     n = len(heights)
     warps = [Warp(), Warp(-0.3, 0.1, 0.5), Warp(-1.0, 0.1), Warp(-0.1, 0.1), Warp(-0.01, 0.01)]
@@ -157,7 +165,6 @@ def _convicted(heights: Floats, covariance: Floats, suspects: _Suspects) -> tupl
     as_wild = np.log(np.maximum(heights, 1.0)) + tuning.WILD_COST - _LOG_SQRT_2PI_E
 
     # The leading rows of a Cholesky factor are the factor of the leading values alone.
-    factor = inverse_cholesky(covariance, tuning.SCREENING_NUGGET)
     whitened, sizes = factor @ versions, np.append(suspects.sure, suspects.cuts)
     rest = np.cumsum(-np.log(factor.diagonal())[:, None] - log_slopes - as_wild[:, None], axis=0)
     misfits = _misfit(np.cumsum(whitened**2, axis=0)[sizes - 1], sizes[:, None]) + rest[sizes - 1]

@@ -71,7 +71,7 @@ class Surrogate:
         rows = chosen(np.flatnonzero(history.worked), front, active)
         wild = wild_runs(history, rows, front if len(front) else history.front)
         rows = np.setdiff1d(rows, wild)
-        history = _as_failed(history, wild)
+        history = as_failed(history, wild)
         front = history.front if np.isin(wild, front).any() else front
         views = Views(problem)
         model_rows = tuple(rows for _ in views.responses)
@@ -138,7 +138,7 @@ class Surrogate:
         failure, labelled = self.failure, np.union1d(worked, failed)
         if failure and len(labelled):
             failure = failure.condition(history[labelled])
-        history = _as_failed(history, self.wild)
+        history = as_failed(history, self.wild)
         return replace(
             self,
             history=history,
@@ -237,7 +237,7 @@ class Surrogate:
         return np.append(self.front[pareto.dominators(y[self.front], y[new]) == 0], new)
 
 
-def _as_failed(history: History, rows: Ints) -> History:
+def as_failed(history: History, rows: Ints) -> History:
     if not len(rows):
         return history
     y, c, outputs = history.y.copy(), history.c.copy(), history.outputs.copy()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import entr, expit
 
 from distopt.core import tuning
 from distopt.core.arrays import Floats, Ints
@@ -81,6 +81,13 @@ class FailureModel:
             return self.classifier.p_success(x)
         weight = self.classifier_weight
         return weight * self.classifier.p_success(x) + (1 - weight) * self.polytope.p_success(x)
+
+    @property
+    def explained(self) -> float:
+        """The share of the labels' entropy that the classifier explains, leaving each one out."""
+        worked = self.classifier.worked
+        entropy = len(worked) * entr([worked.mean(), 1 - worked.mean()]).sum()
+        return float(1 + self.classifier.score / entropy) if entropy else 0.0
 
     @property
     def classifier_weight(self) -> float:

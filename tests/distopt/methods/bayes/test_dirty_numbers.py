@@ -1,5 +1,7 @@
 """Whole studies of a simulator that sometimes answers with numbers that mean nothing."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -38,6 +40,9 @@ def test_the_optimum_is_found_and_predicted(kind):
     near = OPTIMUM | {"d": 0.4}
     assert result.predict(near)["f"][0].as_py() == pytest.approx(truth(near), abs=0.01)
     assert result.outlook.foreseen < 0.02
+    named = next(text for text in result.caveats if text.startswith("Far out of line"))
+    worst = max(result.trials.to_pylist(), key=lambda row: row["f"])
+    assert str(worst["id"]) in re.findall(r"\d+", named.partition(": ")[2])
 
 
 @pytest.mark.parametrize("kind", EXCESS)
@@ -75,3 +80,28 @@ def test_a_narrow_optimum_is_kept(noisy):
     picked = optimizer.result().pick()
     assert simulate(picked)["f"] <= simulate(found)["f"]
     assert picked["f"] == pytest.approx(simulate(picked)["f"], rel=0.3)
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_a_real_jump_is_predicted_on_both_sides(noisy):
+    def simulate(x):
+        return {"f": (1 + truth(x)) * (1 if x["a"] < 0.7 else 300)}
+
+    optimizer = do.Optimizer(do.Problem(CUBE, {"f": "min"}, noisy=noisy), method="sobol")
+    for trial in optimizer.ask(64):
+        optimizer.tell(trial, simulate(trial.x))
+    result, designs = optimizer.result(), [OPTIMUM | {"a": a} for a in (0.2, 0.5, 0.85, 0.95)]
+    assert len(result.surrogate.wild) > 10
+    predicted = result.predict(designs).to_pydict()
+    assert predicted["f"] == pytest.approx([simulate(x)["f"] for x in designs], rel=0.1)
+    assert min(predicted["p_feasible"]) > 0.9
+    assert not any("noisy" in text for text in result.caveats)
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_scattered_wild_values_are_not_predicted_even_at_their_own_designs(noisy):
+    optimizer = do.Optimizer(do.Problem(CUBE, {"f": "min"}, noisy=noisy), method="sobol")
+    for trial in (trials := optimizer.ask(64)):
+        optimizer.tell(trial, {"f": truth(trial.x) + EXCESS["scattered"](trial.id, 0)})
+    predicted = optimizer.result().predict([trial.x for trial in trials])["f"].to_pylist()
+    assert predicted == pytest.approx([truth(trial.x) for trial in trials], abs=0.15)

@@ -176,7 +176,8 @@ class Formula(Cost):
             cause = str(error).partition(" is wrong: ")[2].partition(" Write it like")[0] or error
             shown = str(self.function)[:200]
             raise InputError(f"The `sim_time` formula {shown!r} is wrong: {cause}") from None
-        return lambda x: float(rule.gap(x))
+        # An inactive variable without a default adds no time.
+        return lambda x: float(rule.gap(dict.fromkeys(rule.names, 0) | x))
 
     def _words(self) -> str:
         if isinstance(self.function, str):

@@ -98,21 +98,27 @@ def every_design(space: Space, most: int = _MAX_LISTED) -> Floats | None:
     # Those with the fewest values open to them go first, which keeps the partial lists short.
     room = np.divide(spare.T, np.abs(slopes), out=np.full_like(slopes, np.inf), where=slopes != 0)
     order = np.argsort(np.vstack([room, top]).min(axis=0), kind="stable")
-    levels = np.zeros((1, 0))
-    for column in order:
+    # Conditional variables go last, each after those that decide whether it is active.
+    conditional = [space.names.index(name) for name in space.conditions.of]
+    order = np.array([column for column in order if column not in conditional] + conditional)
+    (low, step), levels = space.lattice, np.zeros((1, 0))
+    for done, column in enumerate(order):
         slope = slopes[:, column]
         spare = spare + np.minimum(slope * top[column], 0)
         bound = spare / np.where(slope == 0, 1.0, slope)
         first = np.ceil(np.max(bound, axis=1, where=slope < 0, initial=0))
         last = np.floor(np.min(bound, axis=1, where=slope > 0, initial=top[column]))
         counts = np.maximum(last - first + 1, 0)
+        if column in conditional:
+            numbers = np.tile(low, (len(levels), 1))
+            numbers[:, order[:done]] += levels * step[order[:done]]
+            counts[~space.active_at(space.to_unit(numbers))[:, column]] = 1
         if counts.sum() * (space.dimension + len(limits)) > most:
             return None
         parent = np.repeat(np.arange(len(levels)), counts.astype(int))
         level = (first + counts - np.cumsum(counts))[parent] + np.arange(len(parent))
         levels = np.column_stack([levels[parent], level])
         spare = spare[parent] - level[:, None] * slope
-    low, step = space.lattice
     x = space.snap(space.to_unit(low + levels[:, np.argsort(order)] * step))
     return x[space.legal(x)]
 
@@ -120,12 +126,13 @@ def every_design(space: Space, most: int = _MAX_LISTED) -> Floats | None:
 def _linear_rules(space: Space) -> tuple[Floats, Floats]:
     """Slopes (r, d) and limits (r,) with `slopes @ levels <= limits` for every legal design."""
     low, step = space.lattice
+    irregular = space.listed | [name in space.conditions.of for name in space.names]
     slopes, limits = [], []
     for clause in (clause for rule in space.rules for clause in rule.clauses):
         linear = clause.gap.linear() or {}
         row = np.array([linear.get(name, 0.0) for name in space.names])
         size = abs(linear.get("", 0)) + np.abs(row) @ (np.abs(low) + step * space.levels)
-        if row.any() and not row[space.categorical].any() and math.isfinite(size):
+        if row.any() and not row[irregular].any() and math.isfinite(size):
             for sign in (1, -1) if clause.is_equality else (1,):
                 slopes.append(sign * row * step)
                 limits.append(1e-12 * size - sign * (linear.get("", 0) + row @ low))

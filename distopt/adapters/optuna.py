@@ -221,7 +221,7 @@ def _can_model(kind: BaseDistribution) -> bool:
 
 def _variable(kind: BaseDistribution) -> Variable:
     if isinstance(kind, CategoricalDistribution):
-        return Choice(range(len(kind.choices)))
+        return Choice(range(len(kind.choices)), ordered=False)
     if isinstance(kind, IntDistribution):
         return Integer(kind.low, kind.high, log=kind.log, step=kind.step)
     if isinstance(kind, FloatDistribution):

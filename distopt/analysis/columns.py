@@ -24,8 +24,9 @@ def columns_of(
         "status": [statuses[row][0].value for row in rows],
         "reason": [statuses[row][1] or None for row in rows],
     }
-    for name in problem.variables:
-        columns[name] = [record.trial.x.get(name) for record in records]
+    designs = [problem.space.shown(record.trial.x) for record in records]
+    for i, name in enumerate(problem.variables):
+        columns[name] = [design[i] for design in designs]
     values = with_formulas(problem, records)
     for name in dict.fromkeys([*problem.outputs, *problem.formulas]):
         columns[name] = [row.get(name) for row in values]

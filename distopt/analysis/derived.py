@@ -23,6 +23,7 @@ def with_derived(table: pa.Table, problem: Problem) -> pa.Table:
     designs = [
         space.fixed | dict(zip(space.names, row, strict=True)) for row in zip(*columns, strict=True)
     ]
+    designs = list(map(space.effective, designs))
     rows = formulas.values(designs, table.select(problem.outputs).to_pylist())
     for name in texts:
         if not set(formulas.needs[name]) <= set(problem.outputs):

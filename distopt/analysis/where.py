@@ -12,7 +12,7 @@ from distopt.analysis.columns import unused
 from distopt.analysis.table import column, is_numeric
 from distopt.core.arrays import Bools
 from distopt.core.problem import Problem
-from distopt.core.rules import Rule
+from distopt.core.rules import Condition
 from distopt.core.variables import MAX_CHOICES, Choice, Real, Variable
 from distopt.errors import InputError
 
@@ -28,10 +28,10 @@ def meeting(table: pa.Table, problem: Problem, texts: Sequence[str]) -> tuple[Bo
         if not isinstance(text, str):
             raise InputError(f"A limit must be text, such as 'mass <= 10', not {text!r}.")
         try:
-            rule = Rule(_aliased(text, names), kinds)
+            rule = Condition(_aliased(text, names), kinds)
         except InputError as error:
             message = (
-                str(error).replace("The rule", "The limit").replace("no variable", "no column")
+                str(error).replace("The condition", "The limit").replace("no variable", "no column")
             )
             for alias in sorted(names, key=len, reverse=True):
                 message = message.replace(alias, names[alias])

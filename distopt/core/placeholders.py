@@ -103,19 +103,19 @@ class _Output:
             if not low <= value <= high:
                 self._octaves[octave], self._verdict = (min(low, value), max(high, value)), None
         for name, table in list(self._tables.items()):
-            if table.setdefault(design[name], value) != value:
+            if table.setdefault(design.get(name), value) != value:
                 del self._tables[name]
                 self._verdict = None
             elif self._fills:
                 self._verdict = None
         ends = self._ends[abs(value) >= _HUGE]
         if (shared := self._shared.get(value)) is not None:
-            kept = {name: level for name, level in shared.items() if design[name] == level}
+            kept = {name: level for name, level in shared.items() if design.get(name) == level}
             if len(kept) < len(shared):
                 self._shared[value], self._verdict = kept, None
         elif len(ends) < 2 * _ENDS or not ends[_ENDS - 1] < value < ends[_ENDS]:
             bisect.insort(ends, value)
-            self._shared[value] = {name: design[name] for name in self._problem.space.variables}
+            self._shared[value] = {name: design.get(name) for name in self._problem.space.variables}
             if len(ends) > 2 * _ENDS:
                 del self._shared[ends.pop(_ENDS)]
             self._verdict = None
@@ -140,7 +140,7 @@ class _Output:
         if value not in _ROUND or abs(value) >= 1e9:
             return False
         return any(
-            isinstance(v, Real) and not v.levels and design[name] in (v.low, v.high)
+            isinstance(v, Real) and not v.levels and design.get(name) in (v.low, v.high)
             for name, v in self._problem.space.variables.items()
         )
 

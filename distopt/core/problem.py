@@ -111,6 +111,26 @@ class Problem:
                 f"No design within the bounds and on the grid was found to meet the rules "
                 f"{textwrap.shorten(str(texts), 500)}. Loosen a rule or widen a bound."
             )
+        if self.formulas and self.space.conditions:
+            self._check_defined(rng)
+
+    def _check_defined(self, rng: np.random.Generator) -> None:
+        """Refuse a formula for want of which every run in some branch would be infeasible."""
+        designs = self.space.decode(region.sample(self.space, 200, rng))
+        known = {name: value for design in designs for name, value in design.items()}
+        outputs = [dict(zip(self.measured, rng.random(len(self.measured)), strict=True))] * 200
+        as_run, whole = (
+            self.derived.values(rows, outputs[: len(designs)])
+            for rows in (designs, [known | design for design in designs])
+        )
+        for design, values, otherwise in zip(designs, as_run, whole, strict=True):
+            for name in self.outputs:
+                if values.get(name) is None and otherwise.get(name) is not None:
+                    raise InputError(
+                        f"The formula {name!r} needs a variable that is inactive in the design "
+                        f"{design!r}. Give that variable a `default`, or write a case for it, as "
+                        "in \"tip if shape == 'tapered' else 0\"."
+                    )
 
     def _as_rule(self, limit: Limit) -> str:
         plain = limit.output.isidentifier() and not keyword.iskeyword(limit.output)

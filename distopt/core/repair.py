@@ -27,10 +27,9 @@ class Repairer:
         self._margin = _MARGIN * np.array([clause.has_inside for clause in self._clauses])
         self._place = {name: i for i, name in enumerate(space.ruled)}
         self._ruled = ruled = np.array(list(space.ruled.values()))
-        self._mentions = np.array(
-            [[n in rule.names for n in space.ruled] for rule in space.rules for _ in rule.clauses]
-        )
-        self._ordered = ~space.categorical[ruled]
+        named = [space.conditions.behind(rule.names) for rule in space.rules for _ in rule.clauses]
+        self._mentions = np.array([[name in names for name in space.ruled] for names in named])
+        self._ordered = ~space.listed[ruled]
         self._continuous = space.levels[ruled] == 0
         self._step = np.array([getattr(space.variables[n], "step", 0) or 0.0 for n in space.ruled])
         # On a grid, the first and last values lie inside the cube.
@@ -90,7 +89,9 @@ class Repairer:
 
     def _linearised(self, numbers: Floats) -> tuple[Floats, Floats]:
         """Gaps (q, r) and their slopes (q, r, v) in the user's units; 0 where undefined."""
-        columns = self._space.columns(numbers)
+        space = self._space
+        active = space.active_at(space.to_unit(numbers)) if space.conditions else None
+        columns = space.columns(numbers, active)
         gaps = np.empty((len(numbers), len(self._clauses)))
         slopes = np.zeros((*gaps.shape, len(self._ruled)))
         with np.errstate(all="ignore"):
@@ -100,6 +101,8 @@ class Repairer:
                 clause.gap.pull(columns, 1.0, pulled)
                 for name, slope in pulled.items():
                     slopes[:, i, self._place[name]] = slope
+        if active is not None:
+            slopes = np.where(active[:, None, self._ruled], slopes, 0.0)
         for array in (gaps, slopes):
             array[~(np.abs(array) < 1e150)] = 0.0
         return gaps, slopes

@@ -2,14 +2,14 @@
 
 import ast
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from distopt.core.arrays import Bools, Floats
 from distopt.core.expressions import Expression
-from distopt.core.terms import Columns, Constant, Equal, Extreme, Term
+from distopt.core.terms import Assumed, Columns, Constant, Equal, Extreme, Term
 from distopt.core.variables import Fidelity, Fixed, Variable
 
 
@@ -27,11 +27,13 @@ class Rule(Expression):
     """One condition, such as `ribs * thickness <= 30`, `a + b + c == 1` or `x < y or k == 'a'`.
 
     Its residual is positive by how much it is broken, so that designs can be moved to meet it.
-    Fixed variables are constants in it, and so are not among its `names`.
+    Fixed variables are constants in it, and so are not among its `names`. A comparison that
+    needs the value of an inactive variable counts in the rule's favour.
     """
 
     kind = "rule"
     example = "a + b <= 3"
+    lenient = True
 
     def __init__(
         self,
@@ -48,18 +50,35 @@ class Rule(Expression):
         self.clauses = _clauses(self.term)
 
     def _compile(self, tree: ast.expr) -> Term:
+        self._wanted = _wanted(tree, self.lenient)
         return self._condition(tree, 0)
+
+    def _compare(self, op: ast.cmpop, left: ast.expr, right: ast.expr, depth: int) -> Term:
+        wanted = self._wanted.pop(left, None)
+        term = super()._compare(op, left, right, depth)
+        names = [name for name in self._names_in(left, right) if self._is_conditional(name)]
+        if wanted is None or not names:
+            return term
+        is_text = self._is_text(left) or self._is_text(right)
+        return Assumed(term, names, -1.0 if wanted else 1.0, is_text)
+
+    def _is_conditional(self, name: str) -> bool:
+        return bool(getattr(self._variables[name], "when", None))
+
+    def _constant(self, name: str) -> Fixed | None:
+        variable = self._variables[name]
+        return variable if isinstance(variable, Fixed) and not variable.when else None
 
     def _mentioned(self) -> list[str]:
         return [node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)]
 
     def _name(self, name: str) -> Term:
-        if isinstance(variable := self._variables[name], Fixed):
+        if variable := self._constant(name):
             return Constant(float(variable.value))
         return super()._name(name)
 
     def _options(self, name: str) -> Callable[[Columns], Any]:
-        if isinstance(variable := self._variables[name], Fixed):
+        if variable := self._constant(name):
             return lambda columns: variable.value
         return super()._options(name)
 
@@ -87,15 +106,45 @@ class Rule(Expression):
             return np.asarray(term.value(columns), dtype=float)
 
 
+class Condition(Rule):
+    """A variable's `when`. A comparison that needs an inactive variable counts against it.
+
+    Fixed variables are read from the design, since a stored run may have had other values.
+    """
+
+    kind = "condition"
+    example = "shape == 'tapered'"
+    lenient = False
+
+    def _constant(self, name: str) -> None:
+        return None
+
+
+def _wanted(node: ast.expr, truth: bool) -> dict[ast.expr, bool]:
+    """For each comparison, known by its left side, the outcome that gives the whole this truth."""
+    match node:
+        case ast.BoolOp(_, parts):
+            return {left: v for part in parts for left, v in _wanted(part, truth).items()}
+        case ast.UnaryOp(ast.Not(), part):
+            return _wanted(part, not truth)
+        case ast.Compare(left, _, rights):
+            return dict.fromkeys([left, *rights[:-1]], truth)
+    return {node: truth}
+
+
 def _clauses(residual: Term) -> list[Clause]:
     if isinstance(residual, Extreme) and residual.join is np.maximum:
         return [clause for term in residual.terms for clause in _clauses(term)]
     if isinstance(residual, Equal):
         return [Clause(residual, residual.difference, is_equality=True, has_inside=False)]
+    if isinstance(residual, Assumed) and isinstance(residual.term, Equal):
+        gap = replace(residual, term=residual.term.difference, instead=0.0)
+        return [Clause(residual, gap, is_equality=True, has_inside=False)]
     return [
         Clause(residual, residual, is_equality=False, has_inside=not _offers_equality(residual))
     ]
 
 
 def _offers_equality(term: Term) -> bool:
+    term = term.term if isinstance(term, Assumed) else term
     return isinstance(term, Equal) or any(map(_offers_equality, getattr(term, "terms", ())))

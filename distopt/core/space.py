@@ -1,13 +1,14 @@
 """The design space as a unit cube: one column a variable, whatever its kind.
 
 A variable with L values splits its column into L cells, so a uniform point is a uniform design.
-A periodic column has period 1. Methods see only this cube.
+A periodic column has period 1, and an inactive variable rests in the middle of its column. Methods
+see only this cube.
 """
 
 import copy
 import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
@@ -15,7 +16,9 @@ from typing import Any, Self
 import numpy as np
 
 from distopt.core.arrays import Bools, Floats
+from distopt.core.conditions import Conditions
 from distopt.core.expressions import Expression
+from distopt.core.features import Features
 from distopt.core.rounding import Rounding
 from distopt.core.rules import Rule
 from distopt.core.terms import Columns
@@ -40,10 +43,13 @@ _SAMENESS = 2.0**24
 class Space:
     """Maps designs to the cube and back, for whole arrays at once.
 
-    `levels` (0 where continuous), `periodic`, `categorical` and `bounded` (neither of those)
-    describe the columns, shape (d,). `roundings` limit variables to the values that a solver's
-    input files can hold. Of the `declared` variables, those in `fixed` are part of every design but
-    have no column, and `variables` are the rest. A `fidelity` is fixed at its true level.
+    `levels` (0 where continuous), `periodic`, `categorical` (unordered), `bounded` (neither of
+    those) and `listed` (any choice) describe the columns, shape (d,). `roundings` limit variables
+    to the values that a solver's input files can hold. Of the `declared` variables, those in
+    `fixed` are part of every design but have no column, and `variables` are the rest. A `fidelity`
+    is fixed at its true level.
+
+    A design holds what the simulator gets, so an inactive variable has its default or is left out.
     """
 
     def __init__(
@@ -52,10 +58,18 @@ class Space:
         rules: Sequence[str] = (),
         roundings: Mapping[str, Rounding] | None = None,
         formulas: Mapping[str, Expression] | None = None,
+        conditions: Conditions | None = None,
     ) -> None:
         self.declared = dict(declared)
-        self.fixed = {name: v.value for name, v in declared.items() if isinstance(v, Fixed)}
-        self.variables = variables = {n: v for n, v in declared.items() if not isinstance(v, Fixed)}
+        self.conditions = conditions or Conditions(declared, formulas)
+        self.fixed = {
+            n: v.value for n, v in declared.items() if isinstance(v, Fixed) and not v.when
+        }
+        self.variables = variables = {
+            name: Choice([v.value], when=v.when) if isinstance(v, Fixed) else v
+            for name, v in declared.items()
+            if name not in self.fixed
+        }
         self.names = list(variables)
         fidelities = ((n, v) for n, v in declared.items() if isinstance(v, Fidelity))
         self.fidelity_name, self.fidelity = next(fidelities, ("", None))
@@ -65,10 +79,15 @@ class Space:
             if not rule.names and not rule.holds({}):
                 raise InputError(f"The fixed values break the rule {rule.text!r}. Change either.")
         self.rules = [rule for rule in parsed if rule.names]
-        ruled = set().union(*(rule.names for rule in self.rules))
+        ruled = self.conditions.behind(set().union(*(rule.names for rule in self.rules)))
         self.ruled = {name: i for i, name in enumerate(self.names) if name in ruled}
         self.dimension = len(variables)
-        self.categorical = np.array([isinstance(v, Choice) for v in variables.values()])
+        self.listed = np.array([isinstance(v, Choice) for v in variables.values()])
+        self.categorical = np.array(
+            [isinstance(v, Choice) and not v.is_ordered for v in variables.values()]
+        )
+        self.embedding = Features(list(variables.values()))
+        self._place = {name: i for i, name in enumerate(variables)}
         self.levels = np.array([v.levels for v in variables.values()], dtype=np.int64)
         self._sameness = np.where(self.levels > 0, _RESOLUTION, _SAMENESS)
         # A choice is its index here; any upper bound will do, since `levels` limits it.
@@ -91,10 +110,11 @@ class Space:
         )
         self._origin = self._scaled(first)
         self._width = self._scaled(last + step / 2) - self._origin
+        self._rest = self._on_grid(self.to_numbers(np.full(self.dimension, 0.5)))
 
     @property
     def size(self) -> float:
-        """The number of designs before rules, infinite with a continuous variable."""
+        """How many designs there are before rules and conditions. It may be infinite."""
         return math.prod(map(int, self.levels)) if self.levels.all() else math.inf
 
     def rounded(self, roundings: Mapping[str, Rounding]) -> Self:
@@ -123,8 +143,35 @@ class Space:
 
     def completed(self, design: Design) -> Design:
         """A canonical design with `defaults` for the variables that it lacks."""
-        whole = self.defaults | design
+        whole = self.effective(self.defaults | design)
         return {name: whole[name] for name in self.declared if name in whole}
+
+    def effective(self, design: Design) -> Design:
+        """The design with each inactive variable at its default, or else left out."""
+        if not (inactive := self.conditions.inactive(design)):
+            return design
+        whole = design | {name: self._idle[name] for name in self._idle if name in inactive}
+        return {name: v for name, v in whole.items() if name not in inactive or v is not None}
+
+    @cached_property
+    def _idle(self) -> Design:
+        """What the simulator gets for each conditional variable while it is inactive, or None."""
+        return {
+            name: None if self.variables[name].default is None else self.defaults[name]
+            for name in self.conditions.of
+        }
+
+    def shown(self, design: Mapping[str, Any]) -> tuple[Any, ...]:
+        """The values of the `declared` variables, None where inactive. Equal for equal designs."""
+        if not (inactive := self.conditions.inactive(design)):
+            return tuple(map(design.get, self.declared))
+        return tuple(None if name in inactive else design.get(name) for name in self.declared)
+
+    def lacking(self, design: Design) -> list[str]:
+        """The active variables for which a design has no value, and that have no default."""
+        whole = self.defaults | design
+        inactive = self.conditions.inactive(whole)
+        return [name for name in self.declared if name not in whole and name not in inactive]
 
     def canonical(self, design: Mapping[str, Any]) -> Design:
         """A user's design, checked, completed and in canonical form. It may be out of bounds."""
@@ -132,15 +179,22 @@ class Space:
             raise InputError(f"A design must be a dict of name to value, not {design!r}.")
         for name in design.keys() - self.declared.keys():
             raise InputError(f"There is no variable {name!r}. {near_miss(name, self.declared)}")
-        checked = {}
+        checked, faults = {}, {}
         for name, variable in self.declared.items():
-            if name not in design and variable.default is None:
-                raise InputError(f"The design {dict(design)!r} lacks the variable {name!r}.")
+            value = design.get(name)
+            # A table shows an inactive variable as None, and a data frame as NaN.
+            if name not in design or (variable.when and (value is None or value != value)):
+                continue
             try:
-                checked[name] = variable.canonical(design.get(name, variable.default))
+                checked[name] = variable.canonical(value)
             except InputError as error:
-                raise InputError(f"Variable {name!r}: {error}") from None
-        return checked
+                faults[name] = f"Variable {name!r}: {error}"
+        for name in self.lacking(checked):
+            faults.setdefault(name, f"The design {dict(design)!r} lacks the variable {name!r}.")
+        inactive = self.conditions.inactive(self.defaults | checked)
+        for name in (name for name in self.declared if name in faults and name not in inactive):
+            raise InputError(faults[name])
+        return self.completed(checked)
 
     def typed(self, settings: Sequence[str]) -> Design:
         """The values that texts such as "width=2.5" give to variables."""
@@ -155,7 +209,7 @@ class Space:
                 options = options_of(variable)
                 options = (
                     (True, False)
-                    if isinstance(options[0], bool) and name in self.fixed
+                    if isinstance(options[0], bool) and isinstance(variable, Fixed)
                     else options
                 )
                 design[name] = {str(option): option for option in options}.get(text, text)
@@ -177,7 +231,11 @@ class Space:
                 columns.append(values)
             else:
                 columns.append([v if isinstance(v, int | float) else math.nan for v in values])
-        return np.array(columns, dtype=float).T
+        numbers = np.array(columns, dtype=float).T
+        for row, design in enumerate(designs if self.conditions else ()):
+            resting = [self._place[name] for name in self.conditions.inactive(design)]
+            numbers[row, resting] = self._rest[resting]
+        return numbers
 
     def fixed_numbers(self, designs: Sequence[Mapping[str, Any]]) -> Floats:
         """(q, f) the fixed variables' values, with codes for texts and NaN if unknown."""
@@ -209,8 +267,8 @@ class Space:
                 design[name] = variable.typed(design[name])
         if self.fixed:
             order = dict.fromkeys(self.declared) | self.fixed
-            return [order | design for design in designs]
-        return designs
+            designs = [order | design for design in designs]
+        return list(map(self.effective, designs)) if self.conditions else designs
 
     def objections(
         self, designs: Sequence[Mapping[str, Any]], numbers: Floats | None = None
@@ -226,7 +284,7 @@ class Space:
                 reasons[row] = f"breaks the rule {rule.text!r}"
         for row, column in zip(*np.nonzero(~inside), strict=True):
             name = self.names[column]
-            limits = "choices" if self.categorical[column] else "bounds"
+            limits = "choices" if self.listed[column] else "bounds"
             reasons[row] = f"{name} = {designs[row].get(name)!r} is outside its {limits}"
         for name, value in self.fixed.items():
             allowed = (
@@ -254,16 +312,33 @@ class Space:
         x = self.confine(x)
         numbers = np.minimum(np.maximum(self.to_numbers(x), self._low), self._high)
         numbers = np.where(x <= 0, self._low, np.where(x >= 1, self._high, numbers))
-        if rounded and len(self._stepped):
+        if not rounded:
+            return numbers
+        numbers = self._on_grid(numbers)
+        for column, rounding in self.roundings.items():
+            numbers[..., column] = rounding(numbers[..., column])
+        return np.where(self.active(numbers), numbers, self._rest) if self.conditions else numbers
+
+    def _on_grid(self, numbers: Floats) -> Floats:
+        if len(self._stepped):
             low, top = self._low[self._stepped], self.levels[self._stepped] - 1
             level = np.minimum(np.rint((numbers[..., self._stepped] - low) / self._step), top)
             numbers[..., self._stepped] = (
                 np.rint((low + level * self._step) * self._tens) / self._tens
             )
-        if rounded:
-            for column, rounding in self.roundings.items():
-                numbers[..., column] = rounding(numbers[..., column])
         return numbers
+
+    def active(self, numbers: Floats) -> Bools:
+        """(q, d) which variables are active in the designs with these `numbers`."""
+        active, conditions = np.ones(numbers.shape, dtype=bool), self.conditions
+        parents = conditions.fixed | self._named(numbers, conditions.varied)
+        for name, is_active in conditions.active(parents).items():
+            active[..., self._place[name]] = is_active
+        return active
+
+    def active_at(self, x: Floats) -> Bools:
+        """(q, d) which variables are active in the designs nearest to the points (q, d)."""
+        return self.active(self.from_unit(x))
 
     def spacing(self, numbers: Floats) -> Floats:
         """(q, d) the distance between a continuous variable's rounded values, or else 0."""
@@ -301,11 +376,21 @@ class Space:
                 keys[row] += repr(others).encode()
         return keys
 
-    def columns(self, numbers: Floats) -> Columns:
-        """The variables that rules name, as arrays of the user's values."""
+    def columns(self, numbers: Floats, active: Bools | None = None) -> Columns:
+        """The variables that rules name, as arrays of the values that the simulator gets."""
+        columns = self._named(numbers, self.ruled)
+        if conditional := [name for name in self.conditions.of if name in columns]:
+            active = self.active(numbers) if active is None else active
+            for name in conditional:
+                idle = self._idle[name]
+                idle = math.nan if idle is None and columns[name].dtype != object else idle
+                columns[name] = np.where(active[..., self._place[name]], columns[name], idle)
+        return columns
+
+    def _named(self, numbers: Floats, names: Iterable[str]) -> dict[str, Any]:
         columns: dict[str, Any] = {}
-        for name, index in self.ruled.items():
-            column, variable = numbers[..., index], self.variables[name]
+        for name in names:
+            column, variable = numbers[..., self._place[name]], self.variables[name]
             if isinstance(variable, Choice):
                 chosen = np.minimum(np.rint(column).astype(int), variable.levels - 1)
                 column = np.array(variable.choices, dtype=object)[chosen]
@@ -332,24 +417,8 @@ class Space:
         return self.snap(self.to_unit(self._low + level * self._step))
 
     def features(self, x: Floats) -> tuple[Floats, list[int]]:
-        """Coordinates (q, f) in which Euclidean distance makes sense, and each one's variable.
-
-        A periodic variable becomes a circle of diameter 1, and two choices lie 1 apart.
-        """
-        if self.bounded.all():
-            return x.copy(), list(range(self.dimension))
-        parts, groups = [], []
-        for i, column in enumerate(x.T):
-            if self.periodic[i]:
-                part = 0.5 * np.column_stack([np.cos(math.tau * column), np.sin(math.tau * column)])
-            elif self.categorical[i]:
-                index = np.minimum((column * self.levels[i]).astype(int), self.levels[i] - 1)
-                part = (index[:, None] == np.arange(self.levels[i])) * math.sqrt(0.5)
-            else:
-                part = column[:, None]
-            parts.append(part)
-            groups += [i] * part.shape[1]
-        return np.hstack(parts), groups
+        """Coordinates (q, f) in which Euclidean distance makes sense, and each one's variable."""
+        return self.embedding(x, self.active_at(x) if self.conditions else None), self.embedding.groups.tolist()
 
     def _scaled(self, numbers: Floats) -> Floats:
         scaled = np.array(numbers, dtype=float)

@@ -219,6 +219,32 @@ class Equal(Term):
         self.difference.pull(columns, weight * np.sign(self.difference.value(columns)), slopes)
 
 
+@dataclass(frozen=True)
+class Assumed(Term):
+    """A comparison's residual, or `instead` where it needs one of `names` that has no value.
+
+    NaN shows that it needed one, unless it `is_text`.
+    """
+
+    term: Term
+    names: Sequence[str]
+    instead: float
+    is_text: bool = False
+
+    def value(self, columns: Columns) -> Any:
+        value = self.term.value(columns)
+        return np.where(self._is_open(columns, value), self.instead, value)
+
+    def pull(self, columns: Columns, weight: Any, slopes: dict[str, Any]) -> None:
+        is_open = self._is_open(columns, self.term.value(columns))
+        self.term.pull(columns, np.where(is_open, 0.0, weight), slopes)
+
+    def _is_open(self, columns: Columns, value: Any) -> Any:
+        given = (np.asarray(columns[name]) for name in self.names)
+        absent = (np.equal(c, np.array(None)) if c.dtype == object else c != c for c in given)
+        return functools.reduce(np.logical_or, absent) & (self.is_text | np.isnan(value))
+
+
 def signed_sum(*parts: tuple[float, Term]) -> Sum:
     """The sum of the parts, with those that are sums opened up."""
     return Sum(

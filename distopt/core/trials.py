@@ -153,8 +153,8 @@ def with_formulas(problem: Problem, records: Sequence[Record]) -> list[Mapping[s
     outputs = [record.outcome.outputs for record in records]
     if not problem.formulas:
         return outputs
-    designs, missing = [record.trial.x for record in records], in_either_precision(problem.missing)
-    values = problem.derived.values(designs, outputs, missing)
+    designs = [problem.space.effective(record.trial.x) for record in records]
+    values = problem.derived.values(designs, outputs, in_either_precision(problem.missing))
     return [{**raw, **derived} for raw, derived in zip(outputs, values, strict=True)]
 
 

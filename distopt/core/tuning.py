@@ -23,6 +23,10 @@ TREND_SPREAD = (0.7, 1.0)
 NUGGET, NUGGET_SPREAD = 1e-7, 6.0
 NOISY_NUGGET, NOISY_NUGGET_SPREAD = 1e-2, 2.0
 
+# Ordered choices
+MOST_SKEW = 0.4  # If the median lies farther from the middle of the range, ranks replace values.
+LABEL_WEIGHT = 1.0  # As labels, two options lie this many times their mean spacing apart.
+
 # Output warps
 WARP_LEAST_VALUES = 5  # Fewer distinct values cannot tell scales apart.
 WARP_KNEE = 0.2  # Below this ratio a logarithm goes on as a straight line.

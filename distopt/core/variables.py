@@ -24,7 +24,9 @@ class Real:
 
     `log` searches it on a logarithmic scale, `step` keeps it on the grid `low + k * step`, and
     `periodic` makes `low` and `high` one design, as for an angle. `default` is the value of runs,
-    imported rows and given designs that lack the variable.
+    imported rows and given designs that lack the variable. `when` is a condition on other
+    variables, written like a rule. Where it does not hold the variable is inactive, and the
+    simulator gets its `default` or else nothing.
     """
 
     low: float
@@ -34,6 +36,7 @@ class Real:
     step: float | None = None
     periodic: bool = False
     default: float | None = None
+    when: str | None = None
 
     def __post_init__(self) -> None:
         optional = [name for name in ("step", "default") if getattr(self, name) is not None]
@@ -115,11 +118,17 @@ class Integer(Real):
 
 @dataclass(frozen=True)
 class Choice:
-    """One of several unordered options: texts, numbers or booleans. `default` is as for `Real`."""
+    """One of several options: texts, numbers or booleans. `default` and `when` are as for `Real`.
+
+    Numbers are sorted, and their order is used unless `ordered` is False. Other options are
+    unordered, unless it is True.
+    """
 
     choices: Sequence[Value]
     _: KW_ONLY
     default: Value | None = None
+    ordered: bool | None = None
+    when: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.choices, list | tuple | range | np.ndarray):
@@ -129,7 +138,11 @@ class Choice:
         choices = tuple(_value(choice, "A choice") for choice in self.choices)
         if not len(choices) == len(set(choices)) == len(set(map(str, choices))):
             raise InputError(f"The choices {list(choices)!r} hold the same one twice.")
+        if not isinstance(self.ordered, bool | None):
+            raise InputError(f"`ordered` must be True or False, not {self.ordered!r}.")
         object.__setattr__(self, "choices", choices)
+        if self.is_numeric and self.ordered is not False:
+            object.__setattr__(self, "choices", tuple(sorted(choices)))
         if self.default is not None:
             try:
                 object.__setattr__(self, "default", self.canonical(self.default))
@@ -139,6 +152,15 @@ class Choice:
     @property
     def levels(self) -> int:
         return len(self.choices)
+
+    @property
+    def is_numeric(self) -> bool:
+        return not any(isinstance(choice, str | bool) for choice in self.choices)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the search uses the order. That of two options says nothing."""
+        return self.levels > 2 and (self.is_numeric if self.ordered is None else self.ordered)
 
     def canonical(self, value: object) -> Value:
         if value not in self.choices:
@@ -152,9 +174,11 @@ class Choice:
 
 @dataclass(frozen=True)
 class Fixed:
-    """A number, text or boolean that is part of every design, and is never varied."""
+    """A number, text or boolean that is never varied. With `when`, only some designs have it."""
 
     value: Value
+    _: KW_ONLY
+    when: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "value", _value(self.value, "A fixed value"))
@@ -182,6 +206,7 @@ class Fidelity(Fixed):
     """
 
     value: Value = field(init=False, repr=False)
+    when: None = field(default=None, init=False, repr=False)
     levels: Sequence[Value]
     _: KW_ONLY
     costs: Sequence[float] | None = None
@@ -193,7 +218,7 @@ class Fidelity(Fixed):
                 f"A fidelity takes a list of 2 to {MAX_FIDELITIES} levels with the true one last, "
                 f"such as [8, 4, 2], not {self.levels!r}."
             )
-        levels = Choice(self.levels).choices
+        levels = Choice(self.levels, ordered=False).choices
         if len({isinstance(level, str) for level in levels}) > 1:
             raise InputError(f"The levels {list(levels)!r} must be all numbers or all texts.")
         object.__setattr__(self, "levels", levels)
@@ -257,9 +282,8 @@ def describe(variable: Variable | Fixed) -> dict[str, Any]:
         fields["choices"] = list(variable.choices)
     if isinstance(variable, Fidelity):
         fields = {"levels": list(variable.levels), "costs": variable.costs and [*variable.costs]}
-    if variable.default is None:
-        del fields["default"]
-    return {"kind": kind, **fields}
+    unset = [key for key in ("default", "ordered", "when") if fields.get(key) is None]
+    return {"kind": kind, **{key: value for key, value in fields.items() if key not in unset}}
 
 
 def rebuild(description: Mapping[str, Any]) -> Variable | Fixed:

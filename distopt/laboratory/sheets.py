@@ -24,7 +24,7 @@ def blank_rows(trials: Sequence[Trial], problem: Problem, tag: str) -> list[dict
     return [
         {"id": ids.written(trial.id, tag)}
         | ({label: trial.label or None} if labelled else {})
-        | {name: trial.x.get(name) for name in problem.variables}
+        | dict(zip(problem.variables, problem.space.shown(trial.x), strict=True))
         | dict.fromkeys([*problem.measured, "status"])
         for trial in trials
     ]

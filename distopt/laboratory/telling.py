@@ -100,7 +100,8 @@ class Telling:
 
     def _as_made(self, row: Row, trial: Trial, displays: dict[str, Display]) -> Design | None:
         edited = {n: v for n, v in row.values.items() if not displays[n].shows(trial.x.get(n), v)}
-        if not edited:
+        inactive = self._problem.space.conditions.inactive(trial.x | edited)
+        if not (edited := {name: v for name, v in edited.items() if name not in inactive}):
             return trial.x
         change = listed(differences(trial.x, trial.x | edited), "; ")
         if ids.parsed(row.id) == (trial.id, ""):
@@ -117,6 +118,10 @@ class Telling:
                 f"{change}, which is far outside the bounds. Check the unit and the decimal mark. "
                 "If it was made so, leave the id blank.",
             )
+        elif inactive != self._problem.space.conditions.inactive(trial.x):
+            shown = zip(self._problem.variables, self._problem.space.shown(trial.x), strict=True)
+            kept = {name: value for name, value in shown if value is not None}
+            return self._whole(row, row.values | kept | edited)
         else:
             return trial.x | edited
         return None
@@ -281,11 +286,12 @@ class Telling:
                 record.trial.x.get(name) == value
                 or Display(variables[name]).shows(record.trial.x.get(name), value)
                 for name, value in x.items()
+                if name not in self._problem.space.conditions.inactive(record.trial.x)
             )
         )
 
     def _key(self, x: Design) -> Hashable:
-        return tuple(map(x.get, self._problem.variables))
+        return self._problem.space.shown(x)
 
     def _outputs_key(self, outcome: Outcome) -> Hashable:
         values = map(outcome.outputs.get, self._problem.measured)

@@ -73,7 +73,8 @@ class WiderSpace(Space):
     def __init__(
         self, space: Space, extra: dict[str, tuple[Variable, float]], shifts: dict[str, float]
     ) -> None:
-        super().__init__(space.variables | {name: axis for name, (axis, _) in extra.items()})
+        axes = {name: axis for name, (axis, _) in extra.items()}
+        super().__init__(space.variables | axes, conditions=space.conditions)
         self.rules, self.ruled, self.roundings = space.rules, space.ruled, space.roundings
         self._own = space.dimension
         self._values = np.array([value for _, value in extra.values()])
@@ -83,7 +84,9 @@ class WiderSpace(Space):
         for name, shift in shifts.items():
             axis = space.variables[name]
             assert isinstance(axis, Real)
-            self.variables[name] = Real(axis.low - shift, axis.high - shift, step=axis.step)
+            self.variables[name] = Real(
+                axis.low - shift, axis.high - shift, step=axis.step, default=axis.default
+            )
 
     def with_pinned(self, x: Floats) -> Floats:
         """Points of the problem's own space, as points of this one."""
@@ -128,7 +131,8 @@ def _widened(history: History, scratch: dict[str, Any]) -> tuple[History, State]
         if is_number(space.declared[name]):
             axis = Real(levels[0], levels[-1])
         else:
-            axis, today = Choice(range(len(levels))), float(np.searchsorted(levels, today))
+            axis = Choice(range(len(levels)), ordered=False)
+            today = float(np.searchsorted(levels, today))
             values = np.searchsorted(levels, values)
         extra[name] = axis, today
         columns.append(Space({name: axis}).to_unit(values[:, None]))
@@ -137,7 +141,8 @@ def _widened(history: History, scratch: dict[str, Any]) -> tuple[History, State]
     for (name, axis), value in zip(space.variables.items(), least.tolist(), strict=True):
         if isinstance(axis, Real) and not (axis.log or axis.periodic) and value < axis.low > 0:
             below, step = axis.low - value, axis.step
-            if shift := math.ceil(below / step - 1e-9) * step if step else below:
+            shift = math.ceil(below / step - 1e-9) * step if step else below
+            if shift and name not in space.conditions.parents:
                 shifts[name] = shift
     if not (extra or shifts):
         return history, {}

@@ -3,13 +3,14 @@
 import numpy as np
 
 from distopt.core.arrays import Floats, Ints
+from distopt.core.features import spaced_values
 from distopt.core.space import Space
-from distopt.core.variables import Real
+from distopt.core.variables import Choice, Real
 
 
 def feature_groups(space: Space) -> Ints:
     """(f,) the variable of each of `Space.features`."""
-    return np.array(space.features(np.zeros((1, space.dimension)))[1])
+    return space.embedding.groups
 
 
 def log_spans(space: Space) -> Floats:
@@ -23,7 +24,10 @@ def log_spans(space: Space) -> Floats:
             step = variable.step or 0.0
             if step / 2 < variable.low < variable.high / 1.5:
                 found[i] = (variable.high - variable.low + step) / (variable.low - step / 2)
-    return found[feature_groups(space)]
+        elif isinstance(variable, Choice) and variable.is_ordered:
+            low, *_, high = spaced_values(variable)
+            found[i] = (high - low) / low if 0 < low < high / 1.5 else 0.0
+    return np.where(space.embedding.faint, 0.0, found[feature_groups(space)])
 
 
 def log_inputs(features: Floats, spans: Floats) -> Floats:

@@ -29,7 +29,9 @@ class Views:
         self.objectives, self.constraints = both[:m], both[m:]
         self.direct = {response: i for i, response in enumerate(self.responses)}
         self._by_name = {response.name: i for response, i in reversed(self.direct.items())}
-        self._fixed = {n: v.value for n, v in problem.variables.items() if isinstance(v, Fixed)}
+        self._fixed = {
+            n: v.value for n, v in problem.variables.items() if isinstance(v, Fixed) and not v.when
+        }
 
     def behind(self, wanted: Sequence[Response]) -> list[int]:
         """The places of the responses that these goals depend on."""

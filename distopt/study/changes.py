@@ -40,11 +40,11 @@ def reconcile(
     stored = study.definition or definition
     differences = Differences.of(study, today, decided=carry_over or supersede)
     simulator = differences.first
-    changes = _problem_changes(stored.problem, definition.problem)
-    changes += method_changes(stored, definition) + differences.all
-
     same_problem = stored.problem == definition.problem
     then = today.problem if same_problem else Problem.rebuild(stored.problem)
+    changes = _problem_changes(then.describe(), definition.problem)
+    changes += method_changes(stored, definition) + differences.all
+
     if found := [] if same_problem else conflicts(study, then, today.problem):
         if not supersede:
             raise InputError(

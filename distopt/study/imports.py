@@ -25,9 +25,7 @@ def import_results(
     notify: Callable[[str], None],
 ) -> int:
     """Add the new rows, and retract those that the source no longer has. Gives how many are new."""
-
-    def design_of(x: Design) -> Hashable:
-        return tuple(map(x.get, problem.variables))
+    design_of = problem.space.shown
 
     def content_of(x: Design, outcome: Outcome) -> Hashable:
         values = [outcome.outputs.get(name) for name in problem.measured]

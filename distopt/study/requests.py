@@ -74,8 +74,7 @@ def apply_without_driver(directory: Path, kinds: type | UnionType = inbox.Reques
 def _add(
     study: Study, request: inbox.Add, problem: Problem, as_read: Callable[[Design], Design]
 ) -> Effect:
-    def key(design: Design) -> tuple[object, ...]:
-        return tuple(map(design.get, problem.variables))
+    key = problem.space.shown
 
     def waits_its_turn(trial: Trial) -> bool:
         return trial.id in study.pending and not trial.label

@@ -44,13 +44,14 @@ def conflicts(study: Study, old: Problem, new: Problem) -> list[Conflict]:
                     f"the value that you want, as in {_lines(name, Fixed(value))}",
                 )
             )
+    lacking = {name for x in designs for name in {*new.space.lacking(x)} - {*old.space.lacking(x)}}
     for name, variable in new.space.variables.items():
-        is_new = name not in old.variables and variable.default is None
-        if is_new and any(name not in x for x in designs):
+        if name in lacking:
+            why = "is active in more designs" if name in old.variables else "is new"
             example: Any = variable.choices[0] if isinstance(variable, Choice) else variable.low
             found.append(
                 Conflict(
-                    f"the variable {name!r} is new, so the results have no value for it",
+                    f"the variable {name!r} {why}, so the results have no value for it",
                     "Give the value that they were run with as its default, as in "
                     f"{_lines(name, replace(variable, default=example))}",
                 )
@@ -63,11 +64,11 @@ def adapt_trials(study: Study, old: Problem, new: Problem) -> None:
 
     A finished trial keeps the value of a variable that is gone, in case that comes back.
     """
-    defaults = new.space.defaults
-    if old.variables.keys() != new.variables.keys() and not _results(study):
+    if not _results(study):
         # Nothing was learnt, so failures that no longer name a design must not use up the budget.
         failed = [record.trial for record in study.own_records if not record.excluded]
-        study.reopen([t for t in failed if (defaults | t.x).keys() != new.variables.keys()])
+        gone = old.variables.keys() - new.variables.keys()
+        study.reopen([t for t in failed if new.space.lacking(t.x) or gone & t.x.keys()])
     updated = [_adapted(record, old, new) for record in study.records.values()]
     study.finish([record for record in updated if record is not study.records[record.trial.id]])
 
@@ -77,7 +78,7 @@ def adapt_trials(study: Study, old: Problem, new: Problem) -> None:
     for trial, objection in zip(pending, objections, strict=True):
         wanted = trial.label or _is_issued(study, trial)
         allowed = not (objection or _left_grid(trial, old, new))
-        if len(trial.x) < len(new.variables) or not (wanted or allowed):
+        if new.space.lacking(trial.x) or not (wanted or allowed):
             study.withdraw([trial])
 
 
@@ -128,8 +129,8 @@ def _results(study: Study) -> list[Record]:
 
 def _adapted(record: Record, old: Problem, new: Problem) -> Record:
     trial = record.trial
-    if new.space.defaults.keys() - trial.x.keys():
-        record = replace(record, trial=replace(trial, x=new.space.completed(trial.x) | trial.x))
+    if (x := new.space.completed(trial.x) | trial.x) != trial.x:
+        record = replace(record, trial=replace(trial, x=x))
     if own_reason(record).endswith(OFF_GRID):
         return with_reason(record, _off_grid(trial, list(new.space.variables), new))
     if not (own_reason(record) or record.imported):
@@ -144,7 +145,8 @@ def _left_grid(trial: Trial, old: Problem, new: Problem) -> str:
 
 
 def _off_grid(trial: Trial, names: list[str], problem: Problem) -> str:
-    for name in names:
+    inactive = problem.space.conditions.inactive(trial.x)
+    for name in (name for name in names if name not in inactive):
         variable, value = problem.variables[name], trial.x.get(name)
         if (
             isinstance(variable, Real)
@@ -167,7 +169,7 @@ def _lines(name: str, variable: Variable | Fixed) -> str:
     given, options = _arguments(variable)
     keys = ({"type": "integer"} if isinstance(variable, Integer) else {}) | given | options
     table = f"{{ {', '.join(f'{key} = {_toml(value)}' for key, value in keys.items())} }}"
-    value = _toml(given["value"]) if "value" in given else table
+    value = _toml(given["value"]) if list(keys) == ["value"] else table
     key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
     return f"`{_toml(name)}: do.{in_python(variable)}`, or in a study file `{key} = {value}`"
 

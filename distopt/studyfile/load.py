@@ -117,19 +117,22 @@ def _variable(name: str, table: schema.VariableTable) -> Variable | Fixed:
     kind = given.pop("type", None)
     try:
         if "value" in given:
-            if list(given) != ["value"]:
+            if given.keys() - {"when"} != {"value"}:
                 raise InputError(f"A fixed variable has only a value: write `{name} = ...`.")
-            return Fixed(given["value"])
+            return Fixed(**given)
         if given.keys() & {"fidelity", "costs"}:
             if kind or given.keys() - {"costs"} != {"fidelity"}:
                 raise InputError("A `fidelity` takes its levels, and nothing else but `costs`.")
             return Fidelity(given["fidelity"], costs=given.get("costs"))
         if "choices" in given or kind == "choice":
-            if given.keys() - {"default"} != {"choices"}:
+            if given.keys() - {"default", "ordered", "when"} != {"choices"}:
                 raise InputError(
-                    "A choice takes a list of `choices`, and nothing else but a `default`."
+                    "A choice takes a list of `choices`, and nothing else but `default`, "
+                    "`ordered` and `when`."
                 )
             return Choice(**given)
+        if "ordered" in given:
+            raise InputError("`ordered` is for `choices`. A range is always ordered.")
         if not given.keys() >= {"min", "max"}:
             raise InputError("Give both `min` and `max`, or else `choices`.")
         return (Integer if kind == "integer" else Real)(given.pop("min"), given.pop("max"), **given)

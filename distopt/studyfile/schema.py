@@ -21,6 +21,7 @@ _SYNONYMS = {
     "min": ("low", "lower", "lb", "from", "bounds", "range"),
     "max": ("high", "upper", "ub", "to"),
     "choices": ("values", "options", "levels"),
+    "when": ("if", "condition", "active"),
     "out": ("directory", "dir"),
     "budget": ("trials", "evaluations", "n_trials"),
     "simulator": ("solver", "model"),
@@ -72,7 +73,9 @@ class VariableTable(Table):
     choices: list[Any] = []
     fidelity: list[Any] = []
     costs: list[Any] = []
+    ordered: bool = False
     default: Any = None
+    when: str = ""
     value: Any = None
 
 

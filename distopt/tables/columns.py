@@ -25,7 +25,8 @@ HIDDEN_OUTCOME = "trial_outcome"
 class Columns:
     """`place` is the column of each name, and `numbers` holds those that must be numeric.
 
-    `problem` is without the names that have no column, and are `optional` or have a default.
+    `problem` is without the names that have no column, and are `optional`, conditional or
+    have a default.
     """
 
     def __init__(self, sheet: Sheet, problem: Problem, optional: Container[str] = ()) -> None:
@@ -212,7 +213,8 @@ def _as_stated(sheet: Sheet, problem: Problem, optional: Container[str]) -> Prob
     part.variables = {
         name: variable
         for name, variable in problem.variables.items()
-        if name in found or (variable.default is None and name not in optional)
+        if name in found
+        or (variable.default is None and not variable.when and name not in optional)
     }
     part.measured = [name for name in problem.measured if name in found or name not in optional]
     return part

@@ -36,9 +36,11 @@ def design_rows(columns: Columns) -> list[int]:
 
 def designs_in(columns: Columns, rows: list[int]) -> list[Design]:
     """The canonical design in each row."""
-    variables, designs = columns.problem.variables, values_in(columns, rows)
+    designs = values_in(columns, rows)
     for row, design in zip(rows, designs, strict=True):
-        for name in (n for n, v in variables.items() if n not in design and v.default is None):
+        for name in columns.problem.space.lacking(design):
+            if name not in columns.place:
+                raise InputError(f"{columns.sheet.name} has no column for {name!r}. Add one.")
             raise columns.sheet.error(row, columns.place[name], "is no value. Fill in the cell.")
     return list(map(columns.problem.space.canonical, designs))
 

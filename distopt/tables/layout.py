@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from distopt.core import numerals
-from distopt.core.variables import Choice
+from distopt.core.variables import Choice, options_of
 from distopt.tables import cells
 from distopt.tables.columns import Columns
 from distopt.tables.statuses import meaning_of
@@ -71,12 +71,19 @@ def _is_text(columns: Columns, row: int) -> bool:
     choices = [name for name in columns.problem.variables if name not in columns.reals]
     if _first_cell(columns, row).startswith("# "):
         return True
+    if columns.problem.space.conditions and any(_has_option(columns, n, row) for n in choices):
+        return False  # Every number may be inactive.
     if not columns.reals:
         texts = {name: columns.text(name, row).strip() for name in choices}
         ruled = not any(texts.values())
         return ruled or all(text == name for name, text in texts.items())
     read = (numerals.number(columns[name][row], mark) for name in columns.numbers for mark in ".,")
     return all(number is None for number in read)
+
+
+def _has_option(columns: Columns, name: str, row: int) -> bool:
+    options = options_of(columns.problem.variables[name])
+    return columns.text(name, row).strip().casefold() in {str(o).casefold() for o in options}
 
 
 def _first_cell(columns: Columns, row: int) -> str:
@@ -96,7 +103,9 @@ def _labelled(columns: Columns, rows: list[int]) -> set[int]:
     problem, found = columns.problem, set()
     skipped = {columns.place.get(name) for name in (*problem.measured, "reason")}
     for name, variable in problem.variables.items():
-        if isinstance(variable, Choice):
+        if variable.when:
+            skipped.add(columns.place[name])
+        elif isinstance(variable, Choice):
             chosen, known = columns.values(name), set(variable.choices)
             found |= {i for i in searched if chosen[rows[i]] not in known}
             skipped.add(columns.place[name])

@@ -31,7 +31,8 @@ def without_results(sheet: Sheet, problem: Problem) -> Plan | None:
     # The first row may hold units.
     if _is_a_tools(sheet) or any(_text(cell) for column in outputs for cell in column[1:]):
         return None
-    if any(v.default is None and name not in found for name, v in problem.variables.items()):
+    needed = (n for n, v in problem.variables.items() if v.default is None and not v.when)
+    if any(name not in found for name in needed):
         return None
     reader = Reader(columns := Columns(sheet, problem, optional=problem.measured))
     rows = designs.design_rows(columns)

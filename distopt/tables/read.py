@@ -50,19 +50,24 @@ class _Results(Reader):
             self._check_unread(name, rows, stated)
         outputs = {name: columns.numbers[name] for name in problem.measured} | self.extras
         given = list(zip(*map(columns.values, problem.variables), strict=True))
-        designs = self._with_defaults(given, rows)
+        inactive = self._blank_inactive(given)
+        designs = self._with_defaults(given, rows, inactive)
+        # A conditional variable needs no column, as long as no row needs its value.
+        absent = problem.space.conditions.of.keys() - {*problem.variables, *problem.space.defaults}
         answers = list(zip(*outputs.values(), strict=True)) if outputs else [()] * len(given)
         outcomes: dict[int, Outcome] = {}
         planned = []
         for row in rows:
             meaning, reason = stated.get(row, ("ok", ""))
-            if meaning == "pending" and None not in designs[row] and plans.is_planned(self, row):
+            cells_of = zip(problem.variables, designs[row], strict=True)
+            blank = {*absent, *(name for name, v in cells_of if v is None)} - inactive[row]
+            if meaning == "pending" and not blank and plans.is_planned(self, row):
                 planned.append(row)
             elif meaning == "pending":
                 self.remark("skipped as not finished", row)
             elif meaning == "excluded" and not self._is_out_of_problem(row):
                 self.remark("skipped as marked excluded", row)
-            elif None in designs[row] and meaning != "excluded":
+            elif blank and meaning != "excluded":
                 self.remark("skipped for a blank variable", row)
             elif meaning == "ok" and None in answers[row][: len(problem.measured)]:
                 self.remark("skipped for a blank output, with no status that says it failed", row)
@@ -78,17 +83,30 @@ class _Results(Reader):
         plan = plans.of_rows(columns, planned)
         return Imported(results, self._notes(results, outcomes) + plan.notes, written, plan.designs)
 
-    def _with_defaults(self, designs: list[Any], rows: list[int]) -> list[Any]:
+    def _blank_inactive(self, designs: list[Any]) -> list[frozenset[str]]:
+        """Clear the cells of the variables that are inactive in each row, and give their names."""
+        names, space = self.problem.variables, self.problem.space
+        inactive = [frozenset[str]()] * len(designs)
+        for row, values in enumerate(designs if space.conditions else ()):
+            x = _filled(names, values)
+            inactive[row] = space.conditions.inactive(space.defaults | x)
+            designs[row] = tuple(None if name in inactive[row] else x.get(name) for name in names)
+        return inactive
+
+    def _with_defaults(
+        self, designs: list[Any], rows: list[int], inactive: list[frozenset[str]]
+    ) -> list[Any]:
         """The designs with defaults in their blank cells. Each use of a default is noted."""
         columns, defaults = self.columns, self.problem.space.defaults
         names, designs = list(self.problem.variables), designs[:]
         for name, value in defaults.items():
             what = f"taken to have {name} = {value!r}, which is not stated"
+            active = [row for row in rows if name not in inactive[row]]
             if name not in names:
-                self.remarks |= {what: [self.sheet.lines[row] for row in rows]} if rows else {}
+                self.remarks |= {what: [self.sheet.lines[row] for row in active]} if active else {}
                 continue
             i = names.index(name)
-            for row in rows:
+            for row in active:
                 if designs[row][i] is None and cells.is_missing(columns[name][row]):
                     designs[row] = (*designs[row][:i], value, *designs[row][i + 1 :])
                     self.remark(what, row)

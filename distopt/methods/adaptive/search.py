@@ -77,4 +77,5 @@ def point_gradient(space: Space, score: Acquisition, x: Floats) -> tuple[float, 
     # On a circle, the velocity is the position a quarter of a turn on.
     turned = space.features(x + space.periodic / 4)[0][0]
     velocity = np.where(space.periodic[groups], 2 * np.pi * turned, 1.0)
+    velocity *= space.active_at(x)[0, groups]
     return value, np.bincount(groups, by_feature * velocity).astype(float)

@@ -32,7 +32,9 @@ class Terms:
 
     @classmethod
     def of(cls, space: Space) -> Self:
-        return cls(~space.categorical[feature_groups(space)], log_spans(space))
+        return cls(
+            ~(space.categorical[feature_groups(space)] | space.embedding.faint), log_spans(space)
+        )
 
     def __call__(self, x: Floats) -> Floats:
         """(q, t) for features (q, f)."""
@@ -78,7 +80,7 @@ class Polytope:
         nearest = np.argsort(squared_distances(x[failed], x[worked]), axis=1)[:, :5]
         outward = _unit(x[failed] - x[worked][nearest].mean(axis=1))
         candidates = [_clusters(outward, size, rng) for size in sizes]
-        if start is not None:
+        if start is not None and start.shape[1] == basis.shape[1]:  # A stored one may not fit.
             candidates.append(_most_violated(start @ basis[failed].T))
         # All candidates' facets are stacked, so that one sweep serves them all.
         polytope = np.repeat(np.arange(len(candidates)), [len(rows) for rows in candidates])

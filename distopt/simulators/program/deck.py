@@ -78,6 +78,9 @@ class Deck:
         words, files = list(case.words), dict(case.files)
         for position, argument in self.arguments.items():
             words[position] = _fill(argument, values)
+        # An argument that is there only for an inactive variable goes with it.
+        optional = {i for i, argument in self.arguments.items() if argument.used - values.keys()}
+        words = [word for i, word in enumerate(words) if word or i not in optional]
         for name, template in self.templates.items():
             content = _fill(template, values).encode(errors="surrogateescape")
             files[name] = File(content, bool((file := files[name]) and file.executable))

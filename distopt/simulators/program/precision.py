@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -85,7 +86,7 @@ def roundings(space: Space, written: Callable[[Design], Numbers]) -> dict[str, R
 
 
 def as_read(design: Design, found: Mapping[str, Rounding]) -> Design:
-    return design | {name: rounding.of_value(design[name]) for name, rounding in found.items()}
+    return {name: found[name].of_value(v) if name in found else v for name, v in design.items()}
 
 
 def check_rules(space: Space, rounded: Space) -> None:
@@ -172,7 +173,11 @@ def _is_noise(w: Written) -> bool:
 def _values(variable: Variable, count: int) -> list[float]:
     """Up to `count` values, evenly spread over a variable's range."""
     x = np.linspace(0, 1 - 1e-13, count)[:, None]
-    return list(dict.fromkeys(design["x"] for design in Space({"x": variable}).decode(x)))
+    return list(dict.fromkeys(design["x"] for design in _axis(variable).decode(x)))
+
+
+def _axis(variable: Variable) -> Space:
+    return Space({"x": replace(variable, when=None)})
 
 
 def _check_levels(name: str, variable: Variable, uses: Mapping[_Use, Site]) -> None:
@@ -269,7 +274,7 @@ def _decade(size: float) -> int:
 
 def _check_resolution(name: str, variable: Real, use: _Use, site: Site, grid: DecimalGrid) -> None:
     values = np.array(_values(variable, 500))
-    x: Floats = Space({"x": variable}).to_unit(np.unique(grid.nearest(values))[:, None])[:, 0]
+    x: Floats = _axis(variable).to_unit(np.unique(grid.nearest(values))[:, None])[:, 0]
     x = x[np.abs(x - 0.5) <= 0.5 + 1e-9]
     lead = f"{site.where}: {use.format.label}"
     span = f"{name} from {variable.low:g} to {variable.high:g}"

@@ -85,6 +85,7 @@ class Template:
         pending: list[Written] = []
         log = [] if log is None else log
         traced = {n: tracing.variable(n, values[n], pending) for n in self.used if n in values}
+        traced |= {name: _inactive(name) for name in self.used - values.keys()}
         context = {**tracing.GLOBALS, **CONSTANTS, **traced}
         context |= {"_values": traced, "_functions": tracing.GLOBALS, "_logs": (pending, log)}
         try:
@@ -97,6 +98,18 @@ class Template:
             read = {n for (line, _), w in log if line not in self._comments for n in w.names}
             log[:] = [(s, w) for s, w in log if s[0] not in self._comments or not w.names <= read]
         return text
+
+
+def _inactive(name: str) -> jinja2.Undefined:
+    return jinja2.StrictUndefined(
+        f"{name!r} is inactive in some designs, and then has no value. Give it a `default`, or "
+        f"write it between {{% if {name} is defined %}} and {{% endif %}}."
+    )
+
+
+def _formatted(value: Any, spec: str) -> str:
+    """Making text of an undefined value raises the error that explains it."""
+    return tracing.formatted(str(value) if isinstance(value, jinja2.Undefined) else value, spec)
 
 
 def text_of(
@@ -189,6 +202,6 @@ def _environment(delimiters: tuple[str, str]) -> SandboxedEnvironment:
         undefined=jinja2.StrictUndefined,
     )
     environment.globals.clear()
-    environment.filters.update(tracing.FILTERS, _formatted=tracing.formatted, _write=_write)
+    environment.filters.update(tracing.FILTERS, _formatted=_formatted, _write=_write)
     environment.filters["_tight"] = lambda value: value
     return environment

@@ -78,7 +78,7 @@ def architecture(module, name, hidden=False):
 
     def convert(variable):
         if isinstance(variable, kinds.Choice):
-            return Choice(list(range(len(variable.options))))
+            return Choice(range(len(variable.options)), ordered=False)
         if isinstance(variable, kinds.Integer):
             return Integer(*map(int, variable.bounds))
         return Real(*map(float, variable.bounds))

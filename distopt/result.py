@@ -331,7 +331,7 @@ def merge(results: Iterable[Result] | Mapping[str, Result]) -> Result:
     for name, result in results.items():
         worked = set(result.history.ids[result.history.worked].tolist())
         for record in result.records:
-            design = frozenset(record.trial.x.items())
+            design = frozenset(problem.space.effective(record.trial.x).items())
             if problem.noisy or design not in known:
                 trial = Trial(len(records), record.trial.x, record.trial.replicate)
                 origin = f"{record.origin or 'the imports'} of {name}" if record.imported else ""

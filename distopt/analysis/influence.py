@@ -28,6 +28,8 @@ def influence(surrogate: Surrogate) -> Influence:
     problem = surrogate.history.problem
     space = problem.space
     base = _sample(space, int(np.clip(_PREDICTIONS // (space.dimension + 1), 16, 1024)))
+    if space.conditions:  # A variable that another's move makes active needs a value of its own.
+        base = np.where(space.active_at(base), base, stream(1, "influence").random(base.shape))
     redrawn = np.roll(base, 1, axis=0)
 
     def predicted(x: Floats) -> tuple[Floats, Floats]:
@@ -79,10 +81,11 @@ def feasibility_map(surrogate: Surrogate, columns: list[int]) -> tuple[list[Floa
 
 def _steps(space: Space, column: int, most: int) -> Floats:
     levels = int(space.levels[column])
-    count = levels if 0 < levels <= most or space.categorical[column] else most
+    count = levels if 0 < levels <= most or space.listed[column] else most
     steps = (np.arange(count) + 0.5) / count
     if count == levels:
-        steps = np.unique(space.snap(np.tile(steps[:, None], space.dimension))[:, column])
+        numbers = space.each_from_unit(np.tile(steps[:, None], space.dimension))
+        steps = np.unique(space.to_unit(numbers)[:, column])
     return steps
 
 

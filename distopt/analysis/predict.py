@@ -88,7 +88,8 @@ def predictions(models: Models, surrogate: Surrogate, designs: Any) -> pa.Table:
             )
     if not len(surrogate.history):
         raise DistoptError("Nothing can be predicted yet: the study has no finished trial.")
-    beyond = np.array([bool(why) for why in Space(space.declared).objections(checked)], dtype=bool)
+    unruled = Space(space.declared, conditions=space.conditions)
+    beyond = np.array([bool(why) for why in unruled.objections(checked)], dtype=bool)
     with one_thread():
         prediction = surrogate.predict(x := space.to_unit(numbers))
         if models.beyond_jump:
@@ -100,7 +101,8 @@ def predictions(models: Models, surrogate: Surrogate, designs: Any) -> pa.Table:
             ):
                 values[beyond] = replacements
     mean = outputs_of(problem, prediction.mean, prediction.constraint_mean)
-    columns = {name: column([design[name] for design in checked]) for name in space.names}
+    shown = [dict(zip(space.declared, space.shown(x), strict=True)) for x in checked]
+    columns = {name: column([design[name] for design in shown]) for name in space.names}
     known = problem.derived.values(checked, [{}] * len(checked))
     for name, means, stds in zip(
         problem.outputs, mean.T, spreads_of(problem, prediction).T, strict=True
@@ -133,17 +135,21 @@ def _likelier(one: Prediction, other: Prediction) -> Prediction:
 def _widened(problem: Problem) -> Problem:
     """The problem with its bounds moved out by `MARGIN`, and without its rules and grids."""
     wide = copy.copy(problem)
-    wide.variables = dict(problem.variables)
+    wide.variables, conditions = dict(problem.variables), problem.space.conditions
     for name, v in problem.variables.items():
+        if isinstance(v, Real) and v.step and name in conditions.parents:
+            continue  # Off its grid, it would not say which variables are active.
         if isinstance(v, Real) and v.log:
             factor = (v.high / v.low) ** MARGIN
-            wide.variables[name] = Real(v.low / factor, v.high * factor, log=True)
+            wide.variables[name] = Real(
+                v.low / factor, v.high * factor, log=True, default=v.default
+            )
         elif isinstance(v, Real) and not v.periodic:
             margin = MARGIN * (v.high - v.low)
             # An output may well follow a power of a positive variable, so stay clear of zero.
             low = max(v.low - margin, v.low / 2) if v.low > 0 else v.low - margin
-            wide.variables[name] = Real(low, v.high + margin)
-    wide.space = Space(wide.variables)
+            wide.variables[name] = Real(low, v.high + margin, default=v.default)
+    wide.space = Space(wide.variables, conditions=conditions)
     return wide
 
 
@@ -166,7 +172,8 @@ def _listed(designs: Any, problem: Problem) -> Iterable[Any]:
     if hasattr(designs, "__arrow_c_stream__"):
         table = pa.table(designs)
         stated = [name for name in problem.variables if name in table.column_names]
-        if missing := [n for n in problem.variables if n not in (*stated, *problem.space.defaults)]:
+        optional = (*problem.space.defaults, *problem.space.conditions.of)
+        if missing := [name for name in problem.variables if name not in (*stated, *optional)]:
             raise InputError(f"The table of designs lacks a column for each of {missing}.")
         return list(table.select(stated).to_pylist())
     if isinstance(designs, Mapping):

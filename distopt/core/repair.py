@@ -33,11 +33,12 @@ class Repairer:
         self._continuous = space.levels[ruled] == 0
         self._step = np.array([getattr(space.variables[n], "step", 0) or 0.0 for n in space.ruled])
         # On a grid, the first and last values lie inside the cube.
-        ends = space.snap(np.where(space.periodic, [[0.0], [1 - 1e-9]], [[0.0], [1.0]]))
+        ends = np.where(space.periodic, [[0.0], [1 - 1e-9]], [[0.0], [1.0]])
+        ends = space.to_unit(space.each_from_unit(ends))
         wraps = space.periodic & (space.levels > 0)
         ends[:, wraps] = (np.array([[0.5], [-0.5]]) / space.levels[wraps]) % 1
         self._low, self._high = ends[:, ruled]
-        self._least, self._most = space.from_unit(ends)[:, ruled]
+        self._least, self._most = space.each_from_unit(ends)[:, ruled]
         # The variables that stay free to meet an equality, as rounding fixes the coarsest first.
         middle = space.from_unit(np.full((1, space.dimension), 0.37))
         cells = (space.spacing(middle) / space.stretch(middle))[0, ruled]

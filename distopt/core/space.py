@@ -306,7 +306,14 @@ class Space:
         return numbers
 
     def from_unit(self, x: Floats, *, rounded: bool = True) -> Floats:
-        """(q, d) in the user's units: wrapped, within bounds and, if `rounded`, on the grid."""
+        """(q, d) in the user's units: wrapped, within bounds and, if `rounded`, of a design."""
+        numbers = self.each_from_unit(x, rounded=rounded)
+        if rounded and self.conditions:
+            return np.where(self.active(numbers), numbers, self._rest)
+        return numbers
+
+    def each_from_unit(self, x: Floats, *, rounded: bool = True) -> Floats:
+        """As `from_unit`, for each column by itself, as if every variable were active."""
         if rounded:
             x = np.rint(x * _RESOLUTION) / _RESOLUTION
         x = self.confine(x)
@@ -317,7 +324,7 @@ class Space:
         numbers = self._on_grid(numbers)
         for column, rounding in self.roundings.items():
             numbers[..., column] = rounding(numbers[..., column])
-        return np.where(self.active(numbers), numbers, self._rest) if self.conditions else numbers
+        return numbers
 
     def _on_grid(self, numbers: Floats) -> Floats:
         if len(self._stepped):
@@ -338,7 +345,7 @@ class Space:
 
     def active_at(self, x: Floats) -> Bools:
         """(q, d) which variables are active in the designs nearest to the points (q, d)."""
-        return self.active(self.from_unit(x))
+        return self.active(self.each_from_unit(x))
 
     def spacing(self, numbers: Floats) -> Floats:
         """(q, d) the distance between a continuous variable's rounded values, or else 0."""
@@ -418,7 +425,8 @@ class Space:
 
     def features(self, x: Floats) -> tuple[Floats, list[int]]:
         """Coordinates (q, f) in which Euclidean distance makes sense, and each one's variable."""
-        return self.embedding(x, self.active_at(x) if self.conditions else None), self.embedding.groups.tolist()
+        active = self.active_at(x) if self.conditions else None
+        return self.embedding(x, active), self.embedding.groups.tolist()
 
     def _scaled(self, numbers: Floats) -> Floats:
         scaled = np.array(numbers, dtype=float)

@@ -54,7 +54,7 @@ def feasibility(surrogate: Surrogate, influence: Influence, layers: list[Layer])
         rows = np.searchsorted(surrogate.history.ids, table["id"].to_numpy())
         at = space.from_unit(surrogate.history.x[rows], rounded=False)[:, columns]
         # Trials of one choice would hide each other.
-        at += space.categorical[columns] * rng.uniform(-0.3, 0.3, at.shape)
+        at += space.listed[columns] * rng.uniform(-0.3, 0.3, at.shape)
         y = at[:, 1] if len(columns) > 1 else np.full(len(at), float(layer.kind == "feasible"))
         hover = f"trial %{{customdata}}, {layer.name}<extra></extra>"
         traces.append(marks.trace(x=at[:, 0], y=y, hovertemplate=hover, cliponaxis=False))

@@ -97,8 +97,10 @@ def test_an_equality_is_met_by_the_active_variables():
         f"t{i}": do.Real(0.1, 1, default=0, when=f"n >= {i}") for i in (1, 2, 3)
     }
     space = Space(variables, ["t1 + t2 + t3 == 0.9"])
-    designs = space.decode(region.sample(space, 60, np.random.default_rng(0)))
-    assert {x["n"] for x in designs} == {1, 2, 3}
+    rng = np.random.default_rng(0)
+    start = rng.random((60, 4))
+    designs = space.decode(region.repair(space, start, rng)[0])
+    assert [x["n"] for x in designs] == [x["n"] for x in space.decode(start)]
     assert [x["t1"] + x["t2"] + x["t3"] for x in designs] == pytest.approx([0.9] * 60)
 
 

@@ -1,0 +1,125 @@
+"""The models of a study that has other sources beside the truth (`core.sources`)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import cast
+
+import numpy as np
+
+from distopt.core import tuning
+from distopt.core.arrays import Bools, Floats
+from distopt.core.history import History
+from distopt.core.sources import TRUTH, by_trust
+from distopt.models.corrected import believing, best_explanation, guides_of
+from distopt.models.feasibility.blend import FailureModel
+from distopt.models.gp.output import Output
+from distopt.models.surrogate import Surrogate
+
+_LEAST_RESULTS = 3  # Fewer make no model worth correcting.
+_SAMPLE = 32
+
+
+def of_source(history: History, source: int) -> History:
+    """One source's rows, as if it were the truth."""
+    own = history[history.source == source]
+    if source == TRUTH:
+        return own
+    space = history.problem.space
+    allowed = (np.abs(space.snap(own.x) - own.x) < 1e-9).all(axis=1) & space.legal(own.x)
+    return replace(own, allowed=allowed, source=0 * own.source)
+
+
+@dataclass(frozen=True)
+class Believed(Surrogate):
+    """A surrogate whose history also has other sources' designs, with predicted outputs."""
+
+    warnings: tuple[FailureModel, ...] = ()  # Where those sources fail.
+
+    def _log_works(self, features: Floats) -> Floats:
+        others = (np.log(failure.p_success(features) + 1e-300) for failure in self.warnings)
+        return sum(others, super()._log_works(features))
+
+
+class Guided:
+    """Each source's outputs as corrections of a less trusted one's, where the evidence says so.
+
+    `alone` has each source's surrogate of its own rows. `guides` are those that the truth draws on.
+    """
+
+    def __init__(self, history: History, alone: Mapping[int, Surrogate]) -> None:
+        self.history, self.alone = history, alone
+        space, models = history.problem.space, dict[int, list[Output]]()
+        first = [surrogate.history.x[:_SAMPLE] for surrogate in alone.values()]
+        everywhere = space.features(np.vstack(first))[0]
+        for source in by_trust(alone):
+            own, found = alone[source], []
+            for place, (model, rows) in enumerate(zip(own.models, own.model_rows, strict=True)):
+                x = space.features(own.history.x[rows])[0]
+                y = own.views.responses[place].values(own.history)[rows]
+                guides = {other: theirs[place] for other, theirs in models.items()}
+                found.append(best_explanation(cast(Output, model), x, y, guides, everywhere))
+            if source == TRUTH or len(own.rows) >= _LEAST_RESULTS:
+                models[source] = found
+        self.models = tuple(models[TRUTH])
+        self.guides = set[int]().union(*map(guides_of, self.models))
+        self.trusted_failures = [s for s in alone if s != TRUTH and self._fails_like_truth(s)]
+
+    def _fails_like_truth(self, source: int) -> bool:
+        """Whether it has failures, and most true runs among them failed too."""
+        failure, truth = self.alone[source].failure, self.alone[TRUTH].history
+        if not (failure and len(self.alone[source].rows)):
+            return False
+        features = truth.problem.space.features(truth.x[-tuning.ACTIVE_ROWS :])[0]
+        doomed = failure.p_success(features) < tuning.DOOMED_PROBABILITY
+        return 2 * truth.worked[-tuning.ACTIVE_ROWS :][doomed].sum() <= doomed.sum()
+
+    def for_run_at(self, source: int, *, warned: bool = True) -> Believed:
+        """What a run at this source would have to improve on.
+
+        For a cheaper level, the truth's predictions at its designs count as results. For the
+        truth they do not, but show where to look. Unless `warned`, others' failures are ignored.
+        """
+        shown = [source] if source != TRUTH else by_trust(self.guides)[:-1]
+        history = self._with_predictions(shown)
+        believed, models = history.source != TRUTH, self.models
+        truth = self.alone[TRUTH]
+        if source == TRUTH:
+            history = replace(history, allowed=history.allowed & ~believed | _floor(history))
+        else:
+            features = history.problem.space.features(history.x[believed & history.worked])[0]
+            aimed_at = truth.views.behind(truth.views.objectives)
+            models = tuple(
+                believing(model, source, features) if place in aimed_at else model
+                for place, model in enumerate(models)
+            )
+        failing = {*(self.trusted_failures if warned else ()), source} - {TRUTH}
+        known = {field.name: getattr(truth, field.name) for field in fields(truth)}
+        known |= {"history": history, "models": models, "front": history.front}
+        known |= {"rows": np.flatnonzero(history.worked)}
+        warnings = tuple(filter(None, (self.alone[other].failure for other in sorted(failing))))
+        return Believed(**known, warnings=warnings)
+
+    def _with_predictions(self, sources: list[int]) -> History:
+        """The truth's rows, after those of these sources with the truth's predictions for them."""
+        truth, parts = self.alone[TRUTH], []
+        m, predictor = len(truth.views.objectives), replace(truth, models=self.models)
+        for source in sources:
+            own = self.alone[source]
+            rows = np.union1d(own.rows, np.arange(len(own.history))[-tuning.LONGEST_STREAK :])
+            part = own.history[rows]
+            goals = predictor.at(part.x).summary()[0]
+            goals[~part.worked | np.isnan(goals).any(axis=1)] = np.nan
+            marked = np.full(len(part), source)
+            parts.append(replace(part, y=goals[:, :m], c=goals[:, m:], source=marked))
+        columns = zip(*(part.columns().values() for part in [*parts, truth.history]), strict=True)
+        joined = History(truth.history.problem, *map(np.concatenate, columns))
+        return joined[np.argsort(joined.ids, kind="stable")]
+
+
+def _floor(history: History) -> Bools:
+    """While no true run is feasible: the middling one of the believed, for the first to beat."""
+    floor, rows = np.zeros(len(history), dtype=bool), np.flatnonzero(history.feasible)
+    if len(rows) and (history.source[rows] != TRUTH).all():
+        ranks = history.y[rows].argsort(axis=0).argsort(axis=0).sum(axis=1)
+        floor[rows[np.argsort(ranks)[len(rows) // 2]]] = True
+    return floor

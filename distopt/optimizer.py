@@ -52,7 +52,9 @@ class Optimizer:
         self.method.check(problem)
         self._learns_outside = learns_outside(self.method, problem)
         # What fits and proposes: the method, made to read `history` if that can have outside rows.
-        self.learner = WithOutside(self.method) if self._learns_outside else self.method
+        learner = self.method.with_sources() or self.method
+        self.learner = WithOutside(learner) if self._learns_outside else learner
+        self._every_source = learner is not self.method
         self._outside = Outside()
         self.seed = whole_number(seed, "`seed`", 0)
         self.budget = None if budget is None else whole_number(budget, "`budget`", 0)
@@ -62,7 +64,6 @@ class Optimizer:
         self.fit: Fit[Any] | None = None
         self.scratch: dict[str, Any] = {}
         self.stopped = ""  # Why the method proposes no more, such as "exhausted".
-        self._every_source = False
         self._spending = Spending(problem.space)
         self._initial_size: int | None = None
         self._queued: deque[tuple[Design, bytes, int]] = deque()

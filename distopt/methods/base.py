@@ -110,6 +110,10 @@ class Method(ABC, Generic[Model]):
         values: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields if f.compare}
         return {name: getattr(v, "__qualname__", None) or repr(v) for name, v in values.items()}
 
+    def with_sources(self) -> "Method[Any] | None":
+        """The form of this method that learns from cheaper levels and superseded runs, if any."""
+        return None
+
     def wants_fit(self, history: History, fitted: int, state: State) -> bool:
         """Whether to fit again, the last fit having seen `fitted` rows, which is fewer than now."""
         return False

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from distopt.core import tuning
-from distopt.core.arrays import Bools, Floats
+from distopt.core.arrays import Bools, Floats, Ints
 from distopt.core.history import History
 from distopt.core.sources import TRUTH, by_trust
 from distopt.models.corrected import believing, best_explanation, guides_of
@@ -34,6 +34,11 @@ class Believed(Surrogate):
     """A surrogate whose history also has other sources' designs, with predicted outputs."""
 
     warnings: tuple[FailureModel, ...] = ()  # Where those sources fail.
+
+    def leave_one_out(self) -> tuple[Ints, Floats, Floats]:
+        """Most rows are predictions, which have no error to show."""
+        y = self.history.y[self.rows]
+        return self.rows, y, 0 * y
 
     def _log_works(self, features: Floats) -> Floats:
         others = (np.log(failure.p_success(features) + 1e-300) for failure in self.warnings)

@@ -23,6 +23,7 @@ from distopt.methods.bayes.context import Context
 from distopt.methods.bayes.duration import duration
 from distopt.methods.bayes.exploration import Explorer, coordinate_perturbation, empty_regions
 from distopt.methods.bayes.search import ModelFreeSearch, Search
+from distopt.methods.bayes.sources import WithSources
 from distopt.methods.sobol import initial_size, space_filling
 from distopt.models import symmetry
 from distopt.models.outliers import far_better
@@ -70,6 +71,9 @@ class Bayes(Method[Surrogate]):
             del options["effort"]
         return options
 
+    def with_sources(self) -> WithSources:
+        return WithSources(self)
+
     def wants_fit(self, history: History, fitted: int, state: State) -> bool:
         enough = min(tuning.REFIT_GROWTH / self.effort**2 * fitted, tuning.REFIT_ROWS)
         return len(history) - fitted >= enough and bool(history.worked.any())
@@ -112,12 +116,12 @@ class Bayes(Method[Surrogate]):
         return Proposal(x, state)
 
     def _search(self, request: Request[Surrogate]) -> Search:
-        context = Context(self._surrogate(request), request.rng, request)
+        context = Context(self.surrogate(request), request.rng, request)
         search = self.search(request, context, Acquisition(self.terms, context), self.explorers)
         search.warm_starts = request.state.get(_WARM_STARTS, search.warm_starts)
         return search
 
-    def _surrogate(self, request: Request[Surrogate]) -> Surrogate:
+    def surrogate(self, request: Request[Surrogate]) -> Surrogate:
         """The latest fit, brought up to date with the results that it has not seen."""
         fit, history, rng = request.fit, request.history, request.rng
         source, surrogate = request.scratch.get("surrogate", (None, None))

@@ -1,7 +1,7 @@
 """`bayes` with cheaper levels and superseded runs: which design to run, and at which level."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -10,14 +10,14 @@ from distopt.core.arrays import Floats
 from distopt.core.history import History
 from distopt.core.sources import TRUTH, by_trust
 from distopt.methods.base import Fit, Method, Proposal, Request, State
-from distopt.methods.bayes import Bayes
 from distopt.methods.bayes.acquisition import Acquisition
 from distopt.methods.bayes.context import Context
 from distopt.methods.sobol import initial_size, space_filling
 from distopt.models.guided import Guided, of_source
 from distopt.models.surrogate import Surrogate
 
-Surrogates = dict[int, Surrogate]
+if TYPE_CHECKING:
+    from distopt.methods.bayes import Bayes
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class WithSources(Method[Any]):
     """Without a fidelity or superseded runs, it is `bayes` itself."""
 
     name: ClassVar[str] = "with other sources"
-    bayes: Bayes
+    bayes: "Bayes"
 
     def wants_fit(self, history: History, fitted: int, state: State) -> bool:
         if not history.source.any():
@@ -56,7 +56,7 @@ class WithSources(Method[Any]):
 class _Round:
     """One proposal. Each level offers its best design, and the most gain for its cost wins."""
 
-    def __init__(self, bayes: Bayes, request: Request[Any]) -> None:
+    def __init__(self, bayes: "Bayes", request: Request[Any]) -> None:
         self._bayes, self._request, self._shares = bayes, request, request.shares
         history, self._levels = request.history, range(len(request.shares) - 1, 0, -1)
         sources = by_trust([*np.unique(history.source), *self._levels])
@@ -78,7 +78,7 @@ class _Round:
             return request
         pending = request.pending_cheap.get(source, request.pending[:0])
         taken = request.space.keys(np.vstack([history.x, pending]))
-        return replace(request, pending=pending, taken=set(taken))
+        return replace(request, pending=pending, taken=set(taken), time_limit=None)
 
     def proposal(self) -> Proposal:
         request, x, sources = self._request, self._request.pending[:0], list[int]()
@@ -121,7 +121,8 @@ class _Round:
         offers = {TRUTH: self._search(TRUTH)}
         offers |= {level: self._search(level) for level in levels if level in self._guided.guides}
         worth = {
-            level: search.gain(self._chosen[level]) - np.log(self._shares[level])
+            level: search.gain(self._chosen[level])
+            - tuning.CHEAP_PREFERENCE * np.log(self._shares[level])
             for level, search in offers.items()
         }
         level = max(worth, key=worth.__getitem__)
@@ -178,11 +179,11 @@ class _LevelSearch:
     """The best design for a run at one level, kept until something new is pending."""
 
     def __init__(
-        self, bayes: Bayes, request: Request[Surrogate], surrogate: Surrogate, key: str
+        self, bayes: "Bayes", request: Request[Surrogate], surrogate: Surrogate, key: str
     ) -> None:
-        context = Context(surrogate, request.rng)
+        context = Context(surrogate, request.rng, request)
         self._score = Acquisition(bayes.terms, context)
-        self._search = bayes.search(request, context, self._score, ())
+        self._search = bayes.search(request, context, self._score, bayes.explorers)
         history = replace(surrogate.history, allowed=surrogate.history.worked)
         starts = request.state.get(key, request.pending[:0])
         promising = request.rng.permutation(history.x[history.front])[: tuning.WARM_STARTS]

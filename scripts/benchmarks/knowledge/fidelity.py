@@ -109,7 +109,9 @@ def _goal(name, traces):
 def _costs(name, traces, goal):
     """The quartiles of the cost to the goal. A miss counts as what it spent, and is counted."""
     reached = [np.flatnonzero(_quality(name, trace["y"]) >= goal) for trace in traces]
-    costs = [t["cost"][rows[0] if len(rows) else -1] for t, rows in zip(traces, reached, strict=True)]
+    costs = [
+        t["cost"][rows[0] if len(rows) else -1] for t, rows in zip(traces, reached, strict=True)
+    ]
     return quartiles(costs), sum(not len(rows) for rows in reached)
 
 

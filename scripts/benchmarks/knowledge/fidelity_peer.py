@@ -38,7 +38,9 @@ def run(pair, seed):
     x = torch.cat([x, (torch.arange(len(x)) >= len(starts))[:, None]], dim=1)
     y, spent, best = [value(point) for point in x], [], []
     for _ in range(STEPS):
-        model = SingleTaskMultiFidelityGP(x, torch.tensor(np.array(y))[:, None], data_fidelities=[d])
+        model = SingleTaskMultiFidelityGP(
+            x, torch.tensor(np.array(y))[:, None], data_fidelities=[d]
+        )
         fit_gpytorch_mll(
             ExactMarginalLogLikelihood(model.likelihood, model),
             optimizer_kwargs={"options": {"maxiter": 40}},

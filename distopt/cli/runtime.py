@@ -43,6 +43,7 @@ def runtime(
     budget: Annotated[
         list[str] | None, _option("The most trials, as in 200 or bayes=200,nsga2=5000.", "N")
     ] = None,
+    time_limit: Annotated[str | None, _option("The most time of a run, as in 12h.", "TIME")] = None,
     level: Annotated[list[str] | None, _option("Quality levels, as in 80%,95%.", "L,...")] = None,
     best: Annotated[float | None, _option("The best hypervolume, if you know it.", "HV")] = None,
     out: Annotated[
@@ -64,6 +65,7 @@ def runtime(
         "sim_times": sim_time or None,
         "seeds": seeds,
         "budget": _budget(_words(budget)),
+        "time_limit": time_limit,
         "levels": _words(level, _share),
         "best_hypervolume": best,
         "directory": out,

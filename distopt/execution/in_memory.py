@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from distopt.core.trials import Record
+from distopt.core.trials import Record, Verdict
 from distopt.costs import Costs
 from distopt.execution import opening
 from distopt.execution.backends import virtual_backend
@@ -31,7 +32,10 @@ def run_in_memory(
     time_limit: float = math.inf,
     cpu_clock: Callable[[], float] = time.thread_time,
 ) -> Result:
-    """Spend the budget of a new `optimizer`, which knows the `earlier` results at no cost."""
+    """Spend the budget of a new `optimizer`, which knows the `earlier` results at no cost.
+
+    Under a `time_limit` it also knows what they would have cost.
+    """
     assert optimizer.budget is not None
     options = Options(budget=optimizer.budget, batch=batch, stop=stop)
     study, quiet = Study(), _Silent(False)
@@ -40,6 +44,13 @@ def run_in_memory(
     study.begin_version({})
     results = [(record.trial.x, record.outcome) for record in earlier if not record.excluded]
     import_results(study, optimizer.problem, results, TABLE, quiet.notify)
+    if time_limit < math.inf:
+        study.finish(
+            [
+                replace(r, seconds=costs(r.trial)[r.outcome.verdict != Verdict.OK])
+                for r in study.records.values()
+            ]
+        )
     opening.restore(optimizer, study)
     backend = virtual_backend(simulator, optimizer, workers, cpu_clock)
     driver = Driver(

@@ -1,23 +1,29 @@
 """The recommendation of a sweep, and the notes on what it rests on."""
 
 import math
+from collections.abc import Sequence
 
 from distopt.core.text import counted, duration, shown
 from distopt.runtime.grid import Cell
-from distopt.runtime.summaries import Summaries
-
-_CLEAR_LEAD = 1.1
+from distopt.runtime.summaries import AS_QUICK, Summaries
 
 
 def recommendation(sweep: Summaries, workers: int, sim_time: str) -> str:
     level, cells = sweep.ranking(workers, sim_time)
-    if sweep.workload.is_estimate:
-        return _estimate(sweep, cells[0])
+    text = _estimate(sweep, cells[0]) if sweep.workload.is_estimate else _plan(sweep, level, cells)
+    if sweep.enough_workers(sim_time) == workers < (most := sweep.grid.workers[-1]):
+        text += f" More workers, up to {most:,}, would save under a tenth of the time."
+    return text
+
+
+def _plan(sweep: Summaries, level: float, cells: Sequence[Cell]) -> str:
+    workers, sim_time = cells[0].workers, cells[0].sim_time
     setting = f"With {counted(workers, 'worker')} and simulations of {sim_time}"
     goal = f"{percent(level)} of {best_words(sweep)}"
     best = sweep.figures(cells[0], level)
     if best["seconds"] == math.inf:
-        return f"{setting}, no method reaches {goal} with most seeds: raise the budget."
+        more = "the budget" if sweep.grid.time_limit == math.inf else "the budget or the time limit"
+        return f"{setting}, no method reaches {goal} with most seeds: raise {more}."
     if not best["evaluations"]:
         return f"The earlier results already hold {goal}."
     missed = f" ({best['misses']} of {best['seeds']} seeds missed it)" if best["misses"] else ""
@@ -29,7 +35,7 @@ def recommendation(sweep: Summaries, workers: int, sim_time: str) -> str:
     elif lead == math.inf:
         against = f", while {rival.method if rival.method != cells[0].method else rival.plan}"
         against += " misses that within its budget"
-    elif lead < _CLEAR_LEAD:
+    elif lead < AS_QUICK:
         against = f", though {rival.plan} is about as quick"
     else:
         against = f", {shown(lead, 2)} times as soon as {rival.plan}"
@@ -66,9 +72,10 @@ def notes(sweep: Summaries) -> list[str]:
     if problem.noisy:
         lines.append("Hypervolumes are of the outputs as measured, which noise flatters.")
     budgets = ", ".join(f"{name} {budget:,}" for name, budget in sweep.grid.budgets.items())
+    limit = f" or {duration(sweep.grid.time_limit)}" if sweep.grid.time_limit < math.inf else ""
     lines.append(
         f"Figures are medians of {seeds}, with quartiles. A run that misses a level within its "
-        f"budget ({budgets}) counts as taking forever. T_alg is CPU time on this machine."
+        f"budget ({budgets}){limit} counts as taking forever. T_alg is CPU time on this machine."
     )
     return lines
 

@@ -13,7 +13,7 @@ class Comparison(Summaries):
 
     @property
     def recommendation(self) -> str:
-        """For the most workers and the last cost."""
+        """For the last cost, and the fewest workers that come within a tenth of the best time."""
         return self.recommend()
 
     @property
@@ -23,7 +23,8 @@ class Comparison(Summaries):
 
     def recommend(self, workers: int | None = None, sim_time: str | None = None) -> str:
         """For one of the swept numbers of workers, and one cost as the tables name it."""
-        workers, sim_time = workers or self.grid.workers[-1], sim_time or [*self.grid.costs][-1]
+        sim_time = sim_time or [*self.grid.costs][-1]
+        workers = workers or self.enough_workers(sim_time)
         for value, axis in ((workers, self.grid.workers), (sim_time, self.grid.costs)):
             if value not in axis:
                 raise InputError(f"{value!r} was not swept. {near_miss(value, map(str, axis))}")

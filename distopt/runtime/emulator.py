@@ -1,12 +1,21 @@
-"""An emulator of a simulator, drawn from the models of a pilot study."""
+"""An emulator of a simulator and of its durations, drawn from the models of a pilot study."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import logit, ndtr
 
-from distopt.core.arrays import Floats, stream
+from distopt.core.arrays import stream
 from distopt.core.history import History
+from distopt.core.problem import Problem
 from distopt.core.threads import one_thread
+from distopt.core.variables import Design
+from distopt.costs import Cost, Recorded
+from distopt.models.durations import Durations
 from distopt.models.surrogate import Surrogate
+from distopt.result import Result
 from distopt.simulators.base import Job, Simulator
 
 _FEATURES = 256
@@ -26,10 +35,9 @@ class Emulator(Simulator):
     def __init__(self, surrogate: Surrogate, seed: int) -> None:
         self._surrogate, self._seed = surrogate, seed
         self._problem = problem = surrogate.history.problem
-        self._noise = surrogate.noise * problem.noisy
         features = problem.space.features(stream(0, "spread").random((64, problem.space.dimension)))
         distance = np.sqrt(2 * features[0].var(axis=0).sum()) or 1.0
-        rng, fields = stream(seed, "stand-in"), len(problem.objectives) + len(problem.limits) + 1
+        rng, fields = stream(seed, "stand-in"), len(surrogate.models) + 1
         self._frequencies = rng.normal(size=(features[0].shape[1], _FEATURES)) / (
             _LENGTH_SCALE * distance
         )
@@ -45,22 +53,54 @@ class Emulator(Simulator):
         return {"emulator": str(self._seed)}
 
     def run(self, job: Job) -> dict[str, float] | None:
-        problem, m = self._problem, len(self._problem.objectives)
+        surrogate, problem = self._surrogate, self._problem
         x = problem.space.encode([job.trial.x])
-        known, deviation = self._surrogate.predict(x), self._deviation(x)
-        if logit(ndtr(deviation[-1])) > _SHARPENING * logit(known.works[0]):
+        features = problem.space.features(x)[0]
+        *deviations, failing = (
+            np.cos(features[0] @ self._frequencies + self._phases) @ self._weights
+        )
+        if logit(ndtr(failing)) > _SHARPENING * logit(surrogate.predict(x).works[0]):
             return None
-        y = known.mean[0] + known.std[0] * deviation[:m]
-        if problem.noisy:
-            y += self._noise * stream(self._seed, "noise", job.trial.id).normal(size=m)
-        excesses = known.constraint_mean[0] + known.constraint_std[0] * deviation[m:-1]
-        limited = {
-            limit.output: limit.bound + (excess if limit.relation[0] == "<" else -excess)
-            for limit, excess in zip(problem.limits, excesses.tolist(), strict=True)
-        }
-        return limited | dict(zip(problem.objectives, (y * problem.signs).tolist(), strict=True))
+        outputs: dict[str, float] = {}
+        rng = stream(self._seed, "noise", job.trial.id)
+        for response, model, z in zip(
+            surrogate.views.responses, surrogate.models, deviations, strict=True
+        ):
+            # On the warped scale: a skewed output has far less room below its median than above.
+            mean, std = model.latent(features)
+            y = model.warp.inverse(mean + std * z)
+            y += model.noise(y) * rng.normal() if problem.noisy else 0
+            outputs.setdefault(response.name, float(response.raw(y)[0]))
+        return outputs
 
-    def _deviation(self, x: Floats) -> Floats:
-        """(m + k + 1,) standard normal numbers that change smoothly with `x` (1, d)."""
-        features = self._problem.space.features(x)[0][0]
-        return np.asarray(np.cos(features @ self._frequencies + self._phases) @ self._weights)
+
+@dataclass(frozen=True)
+class EmulatedCost(Cost):
+    """What a model of the pilot's durations predicts, times the error that it made on some run.
+
+    A run that gives no outputs takes as long as one of the pilot's that gave none.
+    """
+
+    recorded: Recorded
+    errors: tuple[float, ...]
+    durations: Durations = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, pilot: Result) -> Cost:
+        """Only the recorded durations, unless the design has a say in them."""
+        recorded, durations = Recorded.of(pilot), Durations.fit(pilot.history)
+        if not durations.regressor:
+            return recorded
+        return cls(recorded, tuple(np.exp(durations.regressor.leave_one_out()[0])), durations)
+
+    def _draw(self, problem: Problem | None, worked: bool) -> Callable[[Design, float], float]:
+        if not worked and self.recorded.failed:
+            return self.recorded._draw(problem, worked)
+        durations, errors = self.durations, self.errors
+        return lambda x, u: (
+            errors[int(u * len(errors))]
+            * math.exp(durations.log_seconds(durations.space.encode([x]))[0])
+        )
+
+    def _words(self) -> str:
+        return str(self.recorded).replace("as recorded", "as recorded, by design")

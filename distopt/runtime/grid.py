@@ -1,18 +1,20 @@
 """The axes of a sweep: checked, with their defaults filled in, and the runs that they call for."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from distopt import methods as known_methods
 from distopt.analysis import accounting
-from distopt.costs import Cost, Recorded, cost_of
+from distopt.costs import Cost, cost_of
 from distopt.errors import InputError, finite_number, near_miss, whole_number
-from distopt.execution.options import MAX_BATCH, MAX_WORKERS
+from distopt.execution.options import MAX_BATCH, MAX_WORKERS, checked
 from distopt.methods.base import Method
 from distopt.problems import Benchmark
 from distopt.result import Result
+from distopt.runtime.emulator import EmulatedCost
 from distopt.runtime.runs import SimulatedRun
 from distopt.runtime.workload import Source
 
@@ -51,6 +53,7 @@ class Grid:
     costs: Mapping[str, Cost]
     seeds: Sequence[int]
     levels: Sequence[float]
+    time_limit: float = math.inf
 
     @classmethod
     def of(cls, source: Source, given: Mapping[str, Any]) -> Self:
@@ -72,6 +75,7 @@ class Grid:
             _numbered([(str(cost), cost) for cost in dict.fromkeys(costs)]),
             _seeds(axes["seeds"]),
             _levels(axes["levels"]),
+            checked("time_limit", axes["time_limit"]) if "time_limit" in axes else math.inf,
         )
         plans = sum(map(len, grid.batches.values()))
         if (size := plans * len(workers) * len(grid.costs) * len(grid.seeds)) > MAX_TIMED_RUNS:
@@ -93,7 +97,8 @@ class Grid:
     def run(self, origin: Cell, seed: int, goal: float | None) -> SimulatedRun:
         method, budget = self.methods[origin.method], self.budgets[origin.method]
         cost = self.costs.get(origin.sim_time)
-        return SimulatedRun(method, seed, budget, origin.batch, origin.workers, cost, goal)
+        limit = math.inf if origin.batch else self.time_limit
+        return SimulatedRun(method, seed, budget, origin.batch, origin.workers, cost, goal, limit)
 
 
 def worker_counts(most: int) -> list[int]:
@@ -121,7 +126,7 @@ def _defaults(source: Source) -> dict[str, Any]:
             "levels": [0.5, 0.8, 0.9],
         }
         if any(record.seconds is not None for record in source.records):
-            axes["sim_times"] = Recorded.of(source)
+            axes["sim_times"] = EmulatedCost.of(source)
     return axes
 
 

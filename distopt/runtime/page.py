@@ -7,7 +7,7 @@ import numpy as np
 
 from distopt.analysis.plots import theme
 from distopt.analysis.plots.theme import Figure, axis, label
-from distopt.core.text import counted, duration, seconds_of
+from distopt.core.text import counted, duration
 from distopt.report.page import Block, Card, Facts, Page, Plot, Row, Section, Table, Text
 from distopt.runtime import advice, views
 from distopt.runtime.grid import Cell
@@ -15,17 +15,6 @@ from distopt.runtime.summaries import Summaries
 
 _MOST_CURVES = 8
 _MOMENTS = 200
-_TIMES = [
-    f"{number} {unit}"
-    for unit, numbers in {
-        "ms": (1, 3, 10, 30, 100, 300),
-        "s": (1, 3, 10, 30),
-        "min": (1, 2, 5, 10, 30),
-        "h": (1, 2, 5, 12),
-        "d": (1, 2, 5, 10, 30, 100, 300, 1000),
-    }.items()
-    for number in numbers
-]
 _DASHES = ("dot", "dash", "dashdot", "longdash")
 
 
@@ -53,7 +42,7 @@ def page_of(sweep: Summaries) -> Page:
         blocks.append(Section("Break-even", [_card(views.break_even(sweep))]))
     notes = [*advice.notes(sweep), f"Every run is in {sweep.table_path.name}."]
     blocks.append(Section("Basis", [Card("", [Text(note) for note in notes])]))
-    runs = counted(len(sweep.seed_runs) * len(sweep.grid.seeds), "run")
+    runs = counted(len(set(map(sweep.grid.origin, sweep.seed_runs))) * len(sweep.grid.seeds), "run")
     return Page(f"Effective runtime of {sweep.name}", f"{runs} on a virtual clock", blocks)
 
 
@@ -88,6 +77,7 @@ def _progress(sweep: Summaries, cells: Sequence[Cell]) -> Figure:
     ends = np.concatenate([c.ends for cell in cells for c in sweep.seed_runs[cell]] + [[1e-3]])
     first = np.sort(ends[ends > 0])[:2][-1]
     times = np.geomspace(first / 1.5, ends.max() * 1.1, _MOMENTS)
+    unit, size = theme.time_unit(times[-1])
     traces = []
     for cell in cells:
         curves = []
@@ -102,15 +92,13 @@ def _progress(sweep: Summaries, cells: Sequence[Cell]) -> Figure:
         line = {"color": _colour(sweep, cell.method), "dash": dash, "shape": "hv"}
         name = label(f"{cell.method} {views.schedule(cell.batch)}")
         y = np.median(curves, axis=0)
-        traces.append({"x": times, "y": y, "mode": "lines", "name": name, "line": line})
+        traces.append({"x": times / size, "y": y, "mode": "lines", "name": name, "line": line})
     level = sweep.grid.levels[-1]
     rule = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
     return theme.figure(
         traces,
         height=400,
-        xaxis=axis(
-            "time", type="log", tickvals=[seconds_of(t, "") for t in _TIMES], ticktext=_TIMES
-        ),
+        xaxis=axis(f"time ({unit})", type="log", tickformat=",~g"),
         yaxis=axis(f"share of {advice.best_words(sweep)}", tickformat=".0%", range=[0, 1.02]),
         shapes=[rule | {"line": {"color": theme.GREY, "width": 1}}],
         showlegend=True,

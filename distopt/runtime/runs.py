@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ _warmed: set[type] = set()
 
 @dataclass(frozen=True)
 class SimulatedRun:
-    """A run ends after `budget` trials, or when it reaches the hypervolume `goal`.
+    """A run ends after `budget` trials, at its `time_limit`, or at the hypervolume `goal`.
 
     A run with a `batch` is made without a `cost`, and timed afterwards by `Trace.replay`.
     """
@@ -40,6 +41,7 @@ class SimulatedRun:
     workers: int
     cost: Cost | None = None
     goal: float | None = None
+    time_limit: float = math.inf
 
     def trace(self, workload: Workload, cpu_clock: Callable[[], float] = time.thread_time) -> Trace:
         problem, simulator = workload.problem, workload.simulator(self.seed)
@@ -54,6 +56,7 @@ class SimulatedRun:
             costs=(self.cost or Constant(0)).bind(self.seed, problem),
             stop=[] if self.goal is None else [_StopAtHypervolume(self.goal)],
             earlier=workload.earlier,
+            time_limit=self.time_limit,
             cpu_clock=cpu_clock,
         )
         return Trace.of(result)
@@ -71,7 +74,7 @@ class Keys:
 
     def __call__(self, run: SimulatedRun) -> Key:
         initial = self._workload.initial_designs(run.seed)
-        numbers = run.seed, run.budget, run.batch, run.workers, run.goal
+        numbers = run.seed, run.budget, run.batch, run.workers, run.goal, run.time_limit
         parts = self._part(run.method), self._part(run.cost)
         return _json_digest([self._shared, initial, numbers, parts]), run.seed
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -123,8 +123,22 @@ def seed_runs_of(
             seconds = durations[cell.sim_time]
             ends = trace.replay(seconds, cell.workers) if cell.batch else trace.clock
             mean = float(seconds.sum()) / max(1, len(seconds))
-            found[cell, seed] = SeedRun(cell, seed, trace, ends, mean, hypervolume, passed)
+            run = SeedRun(cell, seed, trace, ends, mean, hypervolume, passed)
+            found[cell, seed] = _cut_off(run, grid.time_limit, normaliser)
     return {cell: [found[cell, seed] for seed in grid.seeds] for cell in grid.cells()}
+
+
+def _cut_off(run: SeedRun, time_limit: float, normaliser: Normaliser) -> SeedRun:
+    """The rounds that end in time. Batches are made without a limit, which changes no design."""
+    if not len(late := run.trace.round[run.ends > time_limit]):
+        return run
+    count = int(np.searchsorted(run.trace.round, late[0]))
+    trace = run.trace.first(count)
+    passed = {level: None if n is None or n > count else n for level, n in run.trials_to.items()}
+    hypervolume = normaliser.hypervolume(trace.y)
+    return replace(
+        run, trace=trace, ends=run.ends[:count], hypervolume=hypervolume, trials_to=passed
+    )
 
 
 def _front(y: Floats) -> Floats:

@@ -17,6 +17,7 @@ from distopt.runtime.grid import Cell, Grid
 from distopt.runtime.scoring import Normaliser, SeedRun
 from distopt.runtime.workload import Workload
 
+AS_QUICK = 1.1  # Times within this ratio count as alike.
 _WHOLE = ("batch", "rival_batch", "workers", "seed", "seeds", "misses", "trials", "rounds")
 _TYPES = dict.fromkeys(_WHOLE, pa.int64())
 _TYPES |= dict.fromkeys(("method", "rival", "sim_time", "verdict", "words"), pa.string())
@@ -164,6 +165,14 @@ class Summaries:
             if min(times.values()) < math.inf:
                 break
         return level, sorted(cells, key=times.__getitem__)
+
+    def enough_workers(self, sim_time: str) -> int:
+        """The fewest that come within a tenth of the best time to the highest level reached."""
+        for level in reversed(self.grid.levels):
+            times = {c: self.seconds(c, level) for c in self.seed_runs if c.sim_time == sim_time}
+            if (best := min(times.values())) < math.inf:
+                return min(c.workers for c in times if times[c] <= AS_QUICK * best)
+        return self.grid.workers[-1]
 
     def _fewest_rounds(self, workers: int, level: float) -> Iterator[Cell]:
         def rank(cell: Cell) -> tuple[bool, float]:

@@ -41,6 +41,7 @@ def sweep(
     sim_times: Any = None,
     seeds: int | Sequence[int] | None = None,
     budget: int | Mapping[str, int] | None = None,
+    time_limit: float | str | None = None,
     levels: float | Sequence[float] | None = None,
     best_hypervolume: float | None = None,
     initial: Any = None,
@@ -68,6 +69,7 @@ def sweep(
         sim_times: costs T_sim, each as `sim_time` of `optimize`.
         seeds: how many, or which.
         budget: the most trials of a run, or a dict of that by method.
+        time_limit: of each run, as in `optimize`. Under one, `bayes` minds what designs take.
         levels: the shares of the best hypervolume to time the runs to.
         best_hypervolume: if it is known. Runs then end at the highest level.
         directory: for the table and the traces, from which a later sweep goes on.
@@ -78,7 +80,8 @@ def sweep(
     source, own_name = workloads.source_of(target)
     _check_solver(source, simulator, real, initial)
     axes = {"methods": methods, "batches": batches, "workers": workers, "sim_times": sim_times}
-    grid = Grid.of(source, axes | {"seeds": seeds, "budget": budget, "levels": levels})
+    axes |= {"seeds": seeds, "budget": budget, "time_limit": time_limit, "levels": levels}
+    grid = Grid.of(source, axes)
     needs = Needs("all" if jobs is None else whole_number(jobs, "`jobs`", 0))
     if real:
         needs = Needs(1 if jobs is None else jobs, cpus, gpus, memory, resources or {})

@@ -52,6 +52,9 @@ class Trace:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def first(self, count: int) -> Self:
+        return type(self)(**{name: column[:count] for name, column in vars(self).items()})
+
     def trials(self, space: Space) -> list[Trial]:
         return list(map(Trial, self.ids.tolist(), space.decode(self.x)))
 

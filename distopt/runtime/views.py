@@ -21,7 +21,8 @@ def views(sweep: Summaries) -> list[View]:
 
 def focus(sweep: Summaries) -> tuple[int, str]:
     """The workers and the cost that the recommendation is for."""
-    return sweep.grid.workers[-1], [*sweep.grid.costs][-1]
+    sim_time = [*sweep.grid.costs][-1]
+    return sweep.enough_workers(sim_time), sim_time
 
 
 def with_range(median: str, low: str, high: str) -> str:

@@ -16,7 +16,6 @@ from distopt.models.surrogate import Surrogate
 from distopt.problems import Benchmark
 from distopt.result import Result, load
 from distopt.runtime.emulator import Emulator
-from distopt.runtime.formulas import formulas_as_outputs
 from distopt.runtime.remembered import Remembered
 from distopt.simulators.base import Simulator
 from distopt.simulators.python.function import Function
@@ -90,7 +89,6 @@ def built_in(benchmark: Benchmark, initial: Any) -> Workload:
 
 
 def pilot(result: Result) -> Workload:
-    result = formulas_as_outputs(result)
     history = result.history
     worked = int(history.worked.sum())
     if worked < _FEWEST_FOR_PILOT or not history.feasible.any():

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 from support.browser import launched, opened
 
@@ -33,4 +34,8 @@ def test_the_page_draws_offline_and_shows_users_text_as_text():
         assert page.locator(".js-plotly-plot").count() == 3
         assert page.locator(".heatmap-label").count() == 4
         assert f"{HOSTILE}(x)" in page.locator(".ytick").all_text_contents()
+        assert page.locator(".js-plotly-plot").first.locator(".xtick").count() >= 3
+        assert f"{len(list(Path('sweep/traces').glob('*.npz')))} runs on a" in page.inner_text(
+            "body"
+        )
         assert page.locator("img").count() == 0

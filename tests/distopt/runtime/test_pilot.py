@@ -3,7 +3,7 @@ import pytest
 
 import distopt as do
 from distopt.runtime import sweep
-from distopt.runtime.emulator import Emulator
+from distopt.runtime.emulator import EmulatedCost, Emulator
 from distopt.simulators.base import Job
 
 PROBLEM = do.Problem(
@@ -72,3 +72,10 @@ def test_a_pilot_that_has_tried_everything_has_nothing_to_gain():
         optimizer.add({"n": n}, {"f": n, "g": n})
     plan = sweep(optimizer.result(), sim_times=1, workers=1, seeds=1, **QUIET)
     assert plan.recommendation == "Estimate: 20 more trials would add nothing to the hypervolume."
+
+
+def test_an_emulator_keeps_the_durations_that_the_design_decides():
+    pilot = study(24, method="sobol", sim_time=lambda x: 60 * 10 ** x["a"])
+    costs = EmulatedCost.of(pilot).bind(0)
+    for a in (0.1, 0.9):
+        assert costs(do.Trial(0, {"a": a, "b": 0.3}))[0] == pytest.approx(60 * 10**a, rel=0.1)

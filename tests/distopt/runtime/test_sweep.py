@@ -235,3 +235,21 @@ def test_wrong_axes_are_refused_before_anything_is_made(changes, words):
     with pytest.raises(do.InputError, match=re.escape(words)):
         sweep("bnh", **SMALL | changes, **QUIET)
     assert not list(Path().iterdir())
+
+
+def test_the_advice_is_for_the_fewest_workers_that_are_about_as_quick(tmp_path):
+    axes = {"methods": "sobol", "batches": "async", "sim_times": "1h", "seeds": 1, "levels": 0.2}
+    found = sweep("bnh", workers=[1, 64, 256], budget=60, directory=tmp_path, **axes, **QUIET)
+    assert found.recommendation.startswith("With 64 workers")
+    assert found.recommendation.endswith("up to 256, would save under a tenth of the time.")
+    assert "More workers" not in found.recommend(workers=1)
+
+
+def test_under_a_time_limit_no_result_counts_that_came_later(tmp_path):
+    axes = {"methods": "bayes", "batches": ["async", 4], "workers": 2, "seeds": 1}
+    axes |= {"sim_times": "formula:60 + 20*abs(x1)", "levels": [0.3, 0.999], "directory": tmp_path}
+    rows = sweep("bnh", time_limit="40m", **axes, **QUIET).runs.to_pylist()
+    assert [row["reached"] for row in rows] == [True, False] * 2
+    assert all(1200 < row["run_seconds"] <= 2400 for row in rows)
+    with pytest.raises(do.InputError, match="time_limit"):
+        sweep("bnh", time_limit="soon", **axes, **QUIET)

@@ -1,0 +1,1 @@
+"""One job in a batch scheduler's queue for each simulation."""

@@ -78,6 +78,7 @@ class QueueExecutor(Executor):
         self._poll_at = 0.0
         self._paused = False  # Nothing is submitted until the next poll is answered.
         self._silent = False
+        self._in_queue = False  # At the last poll: any job of the study, even one with a result.
         self._proven = False  # A job that was submitted from here has started.
         self._began = time.time()
         self._said: set[str] = set()
@@ -136,7 +137,7 @@ class QueueExecutor(Executor):
                 out += 1
             except Refused as error:
                 followed.stage = "absent"
-                if out:  # Sites limit the jobs that one user may have.
+                if out or self._in_queue:  # Sites limit the jobs that one user may have.
                     self._paused = True
                     self._say(f"Further jobs wait, since the scheduler refuses them: {error}.")
                 else:
@@ -179,6 +180,7 @@ class QueueExecutor(Executor):
             listed = None
         else:
             self._spool.remove_all_but(self._kept)
+            self._in_queue = any(job.state.alive for jobs in listed.values() for job in jobs)
             if self._silent:
                 self._events.append(Notice("The scheduler answers again."))
         self._silent = self._paused = listed is None

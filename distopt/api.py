@@ -10,7 +10,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from distopt.core.problem import Problem
 from distopt.core.text import duration
-from distopt.execution.backends import Backend, inline_backend, virtual_backend
+from distopt.execution import jobs
+from distopt.execution.backends import Backend, inline_backend, queue_backend, virtual_backend
 from distopt.execution.executors.needs import Needs
 from distopt.execution.loop import INTERRUPTED, STOPPED, TIME_LIMIT, Driver
 from distopt.execution.opening import AnySimulator, Opening
@@ -57,6 +58,7 @@ def optimize(problem: Problem, simulator: AnySimulator, **keywords: Any) -> Resu
         with Study.open(opening.directory, display.notify) as study:
             opening.take_up(study)
             opening.commit(study)
+            jobs.clear(study, display.notify)
             done, where = len(study.own_records), f"study in {study.directory}"
             if opening.is_done(study):
                 stopped = opening.optimizer.stopped
@@ -89,9 +91,13 @@ def _drive(study: Study, opening: Opening, display: Progress, began: float) -> R
             deadline -= time.monotonic() - began - backend.clock.now()
         extras: dict[str, Any] = {"costs": opening.costs, "cache": cache, "deadline": deadline}
         driver = Driver(study, opening.optimizer, simulator, backend, options, display, **extras)
+        if backend.executor.durable:
+            display.inform(jobs.on_arrival(study))
         try:
             stopped = driver.run()
         finally:
+            if left := jobs.on_leaving(study):
+                display.notify(left)
             if backend.executor.in_process:
                 if simulator.observer:
                     simulator.observer.close()
@@ -101,7 +107,9 @@ def _drive(study: Study, opening: Opening, display: Progress, began: float) -> R
         if driver.interrupts.received == signal.SIGTERM:
             raise SystemExit(f"Terminated. {advice}")
         raise KeyboardInterrupt(f"Interrupted. {advice}")
-    if stopped == TIME_LIMIT:
+    if stopped == TIME_LIMIT and options.queue:
+        display.inform(f"The time limit is reached. {advice}")
+    elif stopped == TIME_LIMIT:
         room = f"another run of about {duration(driver.monitor.long_run)}"
         display.inform(f"The time limit leaves no room for {room}. {advice}")
     elif stopped == STOPPED:
@@ -142,6 +150,8 @@ def _backend(opening: Opening, cache: SharedCache | None) -> Iterator[Backend]:
     with ExitStack() as stack:
         if options.clock == "virtual":
             backend = virtual_backend(simulator, optimizer, max(1, int(options.workers)))
+        elif options.queue:
+            backend = queue_backend(simulator, optimizer, opening.directory, options)
         elif options.workers == 0:
             backend = inline_backend(simulator, optimizer, options.cpus)
         else:

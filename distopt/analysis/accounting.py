@@ -1,6 +1,7 @@
 """Where a study's time went: simulation, the algorithm, and waiting."""
 
 import bisect
+import math
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -22,6 +23,7 @@ class Accounting:
     mean_simulation_seconds: float  # T_sim
     algorithm_seconds: float  # T_alg: proposing and fitting.
     held_seconds: float  # The part of it during which a free worker waited.
+    queued_seconds: float  # Summed over jobs, in a scheduler's queue.
     idle_seconds: float  # Summed over the workers that were ready.
     workers: int  # N_sim: the most that were ready at once.
     utilisation: float | None  # The share of the ready workers' time that was simulation.
@@ -36,11 +38,13 @@ class Accounting:
     def __str__(self) -> str:
         used = "" if self.utilisation is None else f", utilisation {self.utilisation:.0%}"
         saved = f" Cache hits: {self.cache_hits}, which saved {duration(self.saved_seconds)}."
+        queued = f"queued {duration(self.queued_seconds)}, " * bool(self.queued_seconds)
         return (
             f"{'Virtual' if self.virtual else 'Wall'} time {duration(self.wall_seconds)} "
             f"(T_eff {duration(self.effective_seconds)}) on {counted(self.workers, 'worker')}"
             f"{used}.\n"
-            f"Simulation {duration(self.simulation_seconds)}, idle {duration(self.idle_seconds)}, "
+            f"Simulation {duration(self.simulation_seconds)}, {queued}"
+            f"idle {duration(self.idle_seconds)}, "
             f"algorithm {duration(self.algorithm_seconds)} ({duration(self.held_seconds)} of it "
             f"held workers up).{saved * bool(self.cache_hits)}"
         )
@@ -74,9 +78,14 @@ def of(records: Sequence[Record], ledger: Ledger) -> Accounting:
 
     trials = Counter(driver_run_at(record.started) for record in own)
     spans: list[list[tuple[float, float]]] = [[] for _ in driver_runs]
+    queued, with_jobs = 0.0, set()
     for attempt in ledger.attempts if driver_runs else ():
         number = driver_run_at(attempt.started)
-        spans[number].append(_span(attempt, driver_runs[number]))
+        start, end = _span(attempt, driver_runs[number])
+        waited = attempt.unstarted and not attempt.seconds
+        queued += max(attempt.queued, (attempt.finished or end) - start if waited else 0.0)
+        spans[number].append((start, start if waited else end))
+        with_jobs |= {number} if attempt.handle else set()
 
     effective = simulated = filled = window = 0.0
     for number, (driver_run, runs) in enumerate(zip(driver_runs, spans, strict=True)):
@@ -85,8 +94,9 @@ def of(records: Sequence[Record], ledger: Ledger) -> Accounting:
         effective += effective_runtime(
             mean, driver_run.rounds or [trials[number]], workers, algorithm
         )
-        # Attempts without an end may have been queued rather than running.
-        simulated += min(sum(end - start for start, end in runs), driver_run.worker_seconds)
+        # Attempts without an end may have been waiting for a worker. Jobs go on without a driver.
+        most = math.inf if number in with_jobs else driver_run.worker_seconds
+        simulated += min(sum(end - start for start, end in runs), most)
         if runs:
             first, last = min(runs)[0], max(runs)[0]
             filled += sum(min(end, last) - start for start, end in runs)
@@ -99,7 +109,8 @@ def of(records: Sequence[Record], ledger: Ledger) -> Accounting:
         mean_simulation_seconds=mean,
         algorithm_seconds=sum(s.propose_seconds + s.fit_seconds for s in driver_runs),
         held_seconds=sum(driver_run.held_seconds for driver_run in driver_runs),
-        idle_seconds=max(0.0, ready - simulated),
+        queued_seconds=queued,
+        idle_seconds=max(0.0, ready - simulated - queued),
         workers=max((driver_run.workers for driver_run in driver_runs), default=0),
         utilisation=min(1.0, simulated / ready) if ready else None,
         busy=min(1.0, filled / window) if window else None,

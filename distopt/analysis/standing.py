@@ -3,11 +3,12 @@
 import statistics
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from distopt.core.fidelity import Spending
 from distopt.core.ledger import Ledger
 from distopt.core.space import Space
+from distopt.core.text import counted
 from distopt.core.trials import Record
 from distopt.errors import listed
 
@@ -35,6 +36,7 @@ class Standing:
     running: list[Running]
     seconds: float  # On the study's clock.
     seconds_left: float | None
+    queued: list[int] = field(default_factory=list)  # Trials whose jobs wait for their turn.
 
 
 def standing(space: Space, records: Sequence[Record], ledger: Ledger, stopped: str) -> Standing:
@@ -43,18 +45,23 @@ def standing(space: Space, records: Sequence[Record], ledger: Ledger, stopped: s
     now = last.finished if last else 0.0
     if ledger.by_hand or not ledger.running:
         state = _by_hand(ledger, done) if ledger.by_hand else _ending(stopped, done, ledger.budget)
-        return Standing(*state, done, ledger.budget, [], now, None)
+        jobs = sum(attempt.verdict is None and bool(attempt.handle) for attempt in ledger.attempts)
+        detail = state[1] + f", with {counted(jobs, 'job')} left to the scheduler" * bool(jobs)
+        return Standing(state[0], detail, done, ledger.budget, [], now, None)
     if last and not last.stopped and not last.virtual:
         # The driver stores its clock only with a result, which may be hours ago.
         now = max(now, last.started + time.time() - last.began_at)
     attempts = [attempt for attempt in ledger.attempts if attempt.verdict is None]
+    queued = [attempt.trial_id for attempt in attempts if attempt.unstarted]
+    attempts = [attempt for attempt in attempts if not attempt.unstarted]
     running = [Running(a.trial_id, a.worker, max(0.0, now - a.started)) for a in attempts]
     timed = (r for r in records if r.source == "run" and not space.source(r.trial.x))
     taken = [record.seconds for record in timed if record.seconds is not None]
     held = sum(run.held_seconds for run in ledger.driver_runs) / max(1, done)
     unstarted, workers = ledger.budget - done - len(running), last.workers if last else 0
     left = seconds_left(taken[-RECENT:], [run.seconds for run in running], unstarted, workers, held)
-    return Standing("running", "running", done, ledger.budget, running, now, left)
+    detail = "running" + f", with {counted(len(queued), 'job')} queued" * bool(queued)
+    return Standing("running", detail, done, ledger.budget, running, now, left, queued)
 
 
 def seconds_left(

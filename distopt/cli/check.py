@@ -18,15 +18,17 @@ def check(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="In place of the value that is chosen."),
     ] = None,
+    here: Annotated[bool, typer.Option("--here", help="Submit no job to a `queue`.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run one design here, and show what the solver was given, said and gave back."""
+    """Run one design, and show what the solver was given, said and gave back."""
     from distopt.studyfile.dry_run import dry_run
 
     with output_to_stderr():
         study = find_target(target)
+        options = study.options | ({"queue": None} if here else {})
         try:
-            seen = dry_run(study.problem, study.simulator, study.options, values or [])
+            seen = dry_run(study.problem, study.simulator, options, values or [])
         except KeyboardInterrupt:
             raise SystemExit("Interrupted.") from None
     if as_json:

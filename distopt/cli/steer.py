@@ -62,10 +62,16 @@ def stop(
     now: Annotated[bool, typer.Option("--now", help="End the running simulations too.")] = False,
 ) -> None:
     """Start nothing more, and let the running simulations finish."""
+    from distopt.execution import jobs
+
     control = _control(directory)
     if control.running:
         when = "now" if now else "once its running simulations have finished"
         _report(control, control.stop(now=now), f"The study stops {when}.")
+    elif jobs.any_left(control.directory):
+        control.stop(now=now)
+        fate = "Its jobs are cancelled." if now else "Its jobs go on; --now cancels them."
+        print(f"The study is not running. {fate}", file=sys.stderr)
     else:
         print("The study is not running.", file=sys.stderr)
 

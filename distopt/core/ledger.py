@@ -31,6 +31,11 @@ class Attempt:
     # the simulator changed while it ran, in which case it has no `version`.
     outputs: Mapping[str, Any] | None = None
 
+    @property
+    def unstarted(self) -> bool:
+        """Whether it is a job in a scheduler's queue that no node has begun."""
+        return bool(self.handle) and not self.host
+
 
 @dataclass
 class DriverRun:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from distopt.core.problem import Problem
 from distopt.core.trials import SUPERSEDED
 from distopt.errors import InputError, near_miss, whole_number
+from distopt.execution import jobs
 from distopt.execution.options import checked
 from distopt.study import exclusion, inbox, lock, requests
 from distopt.study.study import Study
@@ -89,11 +90,24 @@ class Control:
                 "has finished; `exclude` retracts it" if i in study.records else "does not exist"
             )
             raise InputError(f"Trial {i} cannot be cancelled: it {state}.")
-        return self._send_or_apply(inbox.Cancel(ids))
+        for i in (i for i in ids if jobs.has_finished(study, i)):
+            raise InputError(f"Trial {i} cannot be cancelled: its job has left a result to take.")
+        done = self._send_or_apply(inbox.Cancel(ids))
+        if done and study.jobs and not self.running:
+            with Study.open(self.directory, lambda message: None) as study:
+                jobs.clear(study)
+        return done
 
     def stop(self, *, now: bool = False) -> bool:
-        """Start nothing more and let the running simulations finish, or else end them `now`."""
-        return not self.running or self._send(inbox.Stop(now)) or not self.running
+        """Start nothing more and let the running simulations finish, or else end them `now`.
+
+        Jobs in a queue are cancelled `now` even if no driver is running.
+        """
+        done = not self.running or self._send(inbox.Stop(now)) or not self.running
+        if now and not self.running and jobs.any_left(self.directory):
+            with Study.open(self.directory, lambda message: None) as study:
+                jobs.cancel_all(study)
+        return done
 
     def exclude(self, trials: int | Source | Iterable[int | Source], *, undo: bool = False) -> bool:
         """Retract trials, or all that were imported from a file. `undo` restores them."""

@@ -16,7 +16,8 @@ _REFIT_GROWTH = 0.1
 class Deadline:
     """It keeps its own records, since in a batch the optimizer hears of none until the end."""
 
-    def __init__(self, moment: float, clock: Clock, optimizer: Optimizer) -> None:
+    def __init__(self, moment: float, clock: Clock, optimizer: Optimizer, ends_runs: bool) -> None:
+        self._ends_runs = ends_runs  # Jobs in a queue go on after it.
         self.moment, self._clock, self._optimizer = moment, clock, optimizer
         self._space = optimizer.problem.space
         self._records: deque[Record] = deque(maxlen=ROWS)
@@ -31,7 +32,7 @@ class Deadline:
 
     @property
     def limit(self) -> TimeLimit | None:
-        if self.moment == math.inf:
+        if self.moment == math.inf or not self._ends_runs:
             return None
         if self._counted - self._fitted > min(_REFIT_GROWTH * self._fitted, ROWS):
             history = History.of(self._optimizer.problem, list(self._records))

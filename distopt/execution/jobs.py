@@ -70,7 +70,9 @@ def _adopt(study: Study, trial_id: int, seen: Traces, *, held_back: bool = False
 def has_finished(study: Study, trial_id: int) -> bool:
     """Whether its job has left a result, which the next run will take."""
     attempt = study.jobs.get(trial_id)
-    return bool(attempt and study.directory and Spool(study.directory).traces(attempt.handle).result)
+    return bool(
+        attempt and study.directory and Spool(study.directory).traces(attempt.handle).result
+    )
 
 
 def cancel_all(study: Study) -> None:

@@ -15,8 +15,9 @@ from distopt.execution import attempts
 from distopt.execution.backends import Backend
 from distopt.execution.deadline import Deadline
 from distopt.execution.disk import Disk
-from distopt.execution.executors.base import Event, Finished
+from distopt.execution.executors.base import Event, Finished, Moved
 from distopt.execution.executors.evaluate import explain
+from distopt.execution.jobs import cancel_all
 from distopt.execution.monitor import Monitor
 from distopt.execution.options import Options, checked
 from distopt.execution.progress import Progress, Snapshot
@@ -63,7 +64,7 @@ class Driver:
         self._timeout = None if options.timeout is None else float(options.timeout)
         self._costs = costs
         self._cache = cache
-        self._deadline = Deadline(deadline, self._clock, optimizer)
+        self._deadline = Deadline(deadline, self._clock, optimizer, not self._executor.durable)
         self._deadline.count(study.records.values())
         self.interrupts = Interrupts()
         self._offset = study.begin_driver_run(virtual=self._clock.virtual).started
@@ -73,7 +74,9 @@ class Driver:
         self._schedule = (Synchronous if options.batch else Asynchronous)(
             study, optimizer, self._fitter, self._clock, checked("stop", options.stop or ())
         )
-        self._queue = deque(study.unfinished(optimizer.problem.space))
+        self._queue = deque(
+            t for t in study.unfinished(optimizer.problem.space) if t.id not in study.jobs
+        )
         self._steering = Steering(study, optimizer.problem, simulator)
         self._stop: inbox.Stop | None = None
         self._running: dict[int, float] = {}  # When each trial was dispatched.
@@ -82,6 +85,10 @@ class Driver:
         self._error: Exception | None = None  # Raised once the running simulations have finished.
         self._unsaved: list[Record] = []
         self._upkeep_at = time.monotonic()
+        for trial_id, begun in study.jobs.items():
+            self._running[trial_id] = begun.started
+            trial, handle = study.pending[trial_id], begun.handle
+            self._executor.submit(Job(trial, begun.number, self._timeout, handle=handle))
 
     def run(self) -> str:
         """Returns why the study stopped. Whatever is raised, finished results are stored first."""
@@ -100,7 +107,10 @@ class Driver:
             self._running.clear()
             self._study.end_driver_run(reason)
             self._study.commit()
+            self._executor.keep(self._study.handles)
             self._progress.update(self._snapshot, last=True)
+        if self._executor.durable and self._stop and self._stop.now:
+            cancel_all(self._study)
         return reason
 
     def _loop(self) -> str:
@@ -151,6 +161,8 @@ class Driver:
         while self._events:
             if isinstance(event := self._events.popleft(), Finished):
                 self._attempt_ended(event)
+            elif isinstance(event, Moved):
+                self._moved(event)
             else:
                 self._progress.notify(event.text)
         return ""
@@ -248,9 +260,19 @@ class Driver:
 
     def _job(self, trial: Trial) -> Job:
         place = None if self._triage.is_probe(trial) else kept.kept(self._study, trial)
-        number = self._study.begin_attempt(trial, self._now()).number
+        handle = self._executor.new_handle(trial.id)
+        number = self._study.begin_attempt(trial, self._now(), handle).number
         cost = self._costs(trial) if self._costs else None
-        return Job(trial, number, self._timeout, cost, self._options.version is None, place)
+        return Job(trial, number, self._timeout, cost, self._options.version is None, place, handle)
+
+    def _moved(self, event: Moved) -> None:
+        attempt = self._study.jobs[event.job.trial.id]
+        started = (
+            max(attempt.started, self._offset + event.started) if event.host else attempt.started
+        )
+        self._running[attempt.trial_id] = started
+        moved = replace(attempt, started=started, host=event.host, queued=event.queued)
+        self._study.record_attempt(moved)
 
     def _attempt_ended(self, event: Finished) -> None:
         job, trial, outcome = event.job, event.job.trial, event.outcome
@@ -262,13 +284,14 @@ class Driver:
             self._simulator.collect(job, outcome)
         except OSError as error:
             self._progress.notify(f"The files of trial {trial.id} could not be kept: {error}.")
-        if changed := self._record_use(outcome):
+        current = attempts.is_current(self._study, attempt)
+        if current and (changed := self._record_use(outcome)):
             self._study.record_attempt(changes.held_back(attempt, outcome))
             self._drain(changes.changed_in_mid_run(changed))
             return
         self._study.record_attempt(attempt)
         probing = self._triage.is_probe(trial)
-        if (final := self._triage.settle(trial, outcome)) is None:
+        if attempt.void or (final := self._triage.settle(trial, outcome)) is None:
             if outcome.verdict in (Verdict.DIED, Verdict.LOST):
                 self._progress.inform(f"Trial {trial.id} will run again: {outcome.reason}.")
             # A probe stays at the head of the queue, since nothing else may start before it.
@@ -277,7 +300,9 @@ class Driver:
         elif probing:
             self._triage.end_probe(final, attempt.started)
         else:
-            self._finish(attempts.record_of(self._study, trial, final, attempt), job)
+            self._finish(
+                attempts.record_of(self._study, trial, final, attempt), job if current else None
+            )
 
     def _record_use(self, outcome: Outcome) -> list[str]:
         """The inputs that have changed, unless a `version` leaves that question to the user."""
@@ -285,7 +310,7 @@ class Driver:
 
     def _excuse(self) -> str:
         """Why a failure just now says nothing about its design."""
-        if self.interrupts.received:
+        if self.interrupts.received and not self._executor.durable:
             return "during shutdown"
         return "while the disk was full" if self._disk.full else ""
 
@@ -312,6 +337,7 @@ class Driver:
         if not self._disk.commit(at_stake, running=bool(self._running)):
             return False
         self._steering.acknowledge()
+        self._executor.keep(self._study.handles)
         records, self._unsaved = self._unsaved, []
         if records:
             self._use(records)

@@ -61,7 +61,7 @@ class Monitor:
         if len(self._working_seconds) < 3:
             return
         latest = self._times.finished - max(_OVERDUE_FACTOR * self.long_run, _OVERDUE_SECONDS)
-        overdue = {trial_id for trial_id, started in running.items() if started < latest}
+        overdue = {i for i, started in running.items() if started < latest} - self._queued()
         for trial_id in overdue - self._overdue:
             progress.notify(
                 f"Trial {trial_id} is overdue: it has run far longer than the others. "
@@ -69,16 +69,22 @@ class Monitor:
             )
         self._overdue = overdue
 
+    def _queued(self) -> set[int]:
+        return {i for i, attempt in self._study.jobs.items() if attempt.unstarted}
+
     def snapshot(self, running: Mapping[int, float], unstarted: int) -> Snapshot:
         counts, history, left = self._counts, self._optimizer.history, None
+        queued = self._queued() & running.keys()
         if not self._times.stopped:
-            ages = [self._times.finished - started for started in running.values()]
+            ages = [self._times.finished - at for i, at in running.items() if i not in queued]
+            unstarted += len(queued)
             held = sum(run.held_seconds for run in self._study.driver_runs) / max(1, self.done)
             left = seconds_left(self.recent_seconds, ages, unstarted, self._workers, held)
         return Snapshot(
             done=self.done,
             budget=self._study.checkpoint.budget,
-            running=min(len(running), self._workers),
+            running=min(len(running) - len(queued), self._workers),
+            queued=len(queued),
             approximate=counts[Status.APPROXIMATE],
             violated=counts[Status.VIOLATED],
             infeasible=counts[Status.INFEASIBLE],

@@ -16,6 +16,7 @@ from distopt.core.trials import Outcome
 from distopt.core.variables import Design
 from distopt.costs import costs_of
 from distopt.errors import InputError
+from distopt.execution import jobs
 from distopt.execution.executors.needs import Needs
 from distopt.execution.options import Options, checked
 from distopt.execution.progress import Progress
@@ -83,6 +84,7 @@ class Opening:
         timeouts = self.simulator.timeouts(self._timeout)
         # These were made for the study as it is stored, and so come before the call's changes.
         self._take_requests(study, inbox.Set | inbox.Cancel | inbox.Exclude | inbox.Stop)
+        jobs.take_stock(study, today, options)
         self.read_again = changes.reconcile(
             study, today, notify, carry_over=options.carry_over, supersede=options.supersede
         )
@@ -123,7 +125,7 @@ class Opening:
 
     def is_done(self, study: Study) -> bool:
         exhausted = bool(self.optimizer.stopped) or self.optimizer.asked >= self.options.budget
-        return exhausted and not study.unfinished(self.optimizer.problem.space)
+        return exhausted and not (study.unfinished(self.optimizer.problem.space) or study.jobs)
 
     def _optimizer(self, without: Sequence[Design] = ()) -> Optimizer:
         """`without` are designs that were run with other values, and are not asked for again."""

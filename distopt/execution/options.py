@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from distopt.core.text import seconds_of
 from distopt.errors import InputError, finite_number, whole_number
+from distopt.execution.executors.queue.settings import Queue, queue_of
 
 if TYPE_CHECKING:
     from distopt.methods.base import Method
@@ -196,6 +197,9 @@ class Options:
     wait_for_nodes: float = _option(
         15, "Wait this long for a node that fits to join.", _wait, metavar="TIME"
     )
+    queue: Mapping[str, Any] | Queue | None = _option(
+        None, "Submit a job for each simulation: {'scheduler': 'slurm'}.", queue_of, "simulator"
+    )
     cpus: float = _option(1, "The cores that each simulation holds.", _amount, "simulator")
     gpus: float = _option(0, "The GPUs that each simulation holds.", _units, "simulator")
     memory: int | str | None = _option(None, "The memory that each holds.", _bytes, "simulator")
@@ -243,6 +247,17 @@ class Options:
             raise InputError("On the virtual clock, `workers` must be a number.")
         if self.address is not None and (self.workers == 0 or self.clock == "virtual"):
             raise InputError("`address` needs workers on Ray, not workers=0 or the virtual clock.")
+        if self.queue is not None:
+            self._suit(checked("queue", self.queue))
+
+    def _suit(self, queue: Queue) -> None:
+        if self.workers in (0, "all"):
+            raise InputError(
+                f"With a `queue`, `workers` is the number of jobs at once, not {self.workers!r}."
+            )
+        if self.address is not None or self.resources or self.clock == "virtual":
+            raise InputError("A `queue` goes without `address`, `resources` and the virtual clock.")
+        self.cpus = max(self.cpus, queue.nodes)
 
 
 DECLARATIONS: dict[str, Declaration] = {entry.name: entry.metadata[""] for entry in fields(Options)}

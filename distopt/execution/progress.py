@@ -29,10 +29,12 @@ class Snapshot:
     overdue: int
     hypervolume: float | None
     seconds_left: float | None
+    queued: int = 0
 
     def __str__(self) -> str:
         parts = [f"{self.done}/{self.budget} done", f"{self.running} running"]
         counts = {
+            "queued": self.queued,
             "overdue": self.overdue,
             "approximate": self.approximate,
             "violated": self.violated,

@@ -26,6 +26,7 @@ class Job:
     # If False, it runs even though something that earlier runs used has changed.
     strict: bool = True
     kept: Kept | None = None  # Where an earlier attempt's steps need not be run again.
+    handle: str = ""  # If it outlives the driver: that by which the next one finds it.
 
     @property
     def name(self) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 
 from distopt.core.ledger import Attempt
 from distopt.core.problem import Problem
+from distopt.core.steps import is_later
+from distopt.core.text import counted
 from distopt.core.trials import CANCELLED, SUPERSEDED, Outcome, Record, Verdict, worked
 from distopt.core.variables import rebuild
 from distopt.errors import InputError, SetupError, listed
@@ -57,18 +59,27 @@ def reconcile(
     unproven = not any(worked(record.outcome, then) for record in own if not record.excluded)
     unproven = unproven and not any(map(study.had_outputs, list(study.attempts)))
     all_failed = all(r.outcome.verdict == Verdict.FAILED or r.excluded == SUPERSEDED for r in own)
-    repair = unproven and (study.checkpoint.setup_failures or all_failed)
+    repair = unproven and not study.jobs and (study.checkpoint.setup_failures or all_failed)
     if simulator and not (carry_over or supersede or repair):
+        jobs = f" and {counted(len(study.jobs), 'job')} in a queue" * bool(study.jobs)
         message = (
-            f"The study in {study.directory} holds {len(own)} results, and has changed since: "
-            f"{simulator[0]}. If they still hold, keep them with {CARRY_OVER}. If not, take them "
-            f"off the front with {SUPERSEDE}, or use a new directory."
+            f"The study in {study.directory} holds {len(own)} results{jobs}, and has changed "
+            f"since: {simulator[0]}. If they still hold, keep them with {CARRY_OVER}. If not, take "
+            f"them off the front with {SUPERSEDE}, or use a new directory."
         )
         if "version" not in today.fingerprint:
             message += " With a `version` as well, you decide from then on what counts as a change."
         raise InputError(message)
 
     notes = []  # They wait until nothing can be refused any more.
+    later = then.measured != today.problem.measured or any(map(is_later, differences.parts))
+    later = later and bool(today.stepwise)
+    dropped = then.variables.keys() - today.problem.variables.keys()
+    if study.jobs and (dropped or (simulator and (later or not carry_over))):
+        notes.append(f"Cancelling {counted(len(study.jobs), 'job')} from before the change.")
+        for attempt in list(study.jobs.values()):
+            study.interrupt(attempt)
+    going = list(study.jobs.values())
     if simulator and supersede:
         notes.append(f"The earlier results leave the front, since {simulator[0]}.")
         study.supersede()
@@ -99,6 +110,11 @@ def reconcile(
         study.restart_method()
     if unproven and (changes or study.checkpoint.provisional):
         retry_failed(study, today.problem, lambda record: record.trial.id not in read)
+    for attempt in going:
+        # A void job goes on, and then its directory is taken up with today's later steps.
+        study.record_attempt(replace(attempt, void=attempt.void or later))
+        if attempt.trial_id not in study.pending:
+            study.interrupt(attempt)
     study.define(definition)
     for note in notes:
         notify(note)

@@ -123,7 +123,7 @@ def _cancel(study: Study, ids: list[int]) -> Effect:
         started = now
         for attempt in list(study.attempts[trial.id].values()):
             if attempt.verdict is None:
-                started = attempt.started
+                started = now if attempt.unstarted else attempt.started
                 ending = {"finished": now, "seconds": now - started, "reason": CANCELLED}
                 study.record_attempt(replace(attempt, verdict=Verdict.FAILED, **ending))  # type: ignore[arg-type]
         outcome = Outcome(Verdict.FAILED, reason=CANCELLED)

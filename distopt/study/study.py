@@ -53,8 +53,9 @@ class Study:
         self.records, self.pending, self.waiting = schema.trials_of(tables["trials"])
         self._last_id = max((row[0] for row in tables["trials"]), default=-1)  # Even if withdrawn.
         self.attempts: defaultdict[int, dict[int, Attempt]] = defaultdict(dict)  # By trial, number.
+        self.jobs: dict[int, Attempt] = {}  # By trial: those under way that outlive a driver.
         for row in tables["attempts"]:
-            self.attempts[row[0]][row[1]] = schema.attempt_of(row)
+            self._note(schema.attempt_of(row))
         self.versions = [SimulatorVersion(**v) for v in _decoded(tables["versions"]).values()]
         self.amendments = [Amendment(**v) for v in _decoded(tables["amendments"]).values()]
         self.driver_runs = [DriverRun(**v) for v in _decoded(tables["driver_runs"]).values()]
@@ -139,6 +140,10 @@ class Study:
         return [record for record in self.records.values() if record.source != "imported"]
 
     @property
+    def handles(self) -> set[str]:
+        return {attempt.handle for attempt in self.jobs.values()}
+
+    @property
     def next_id(self) -> int:
         return max([self._last_id, *self.records, *self.pending]) + 1
 
@@ -200,8 +205,9 @@ class Study:
         used: Mapping[str, str] = {},
         inherited: Mapping[str, str] = {},
     ) -> None:
-        """It takes the place of the present version if that has given no result."""
-        if self.versions and all(r.version != self.version for r in self.records.values()):
+        """It takes the place of the present version if that has no result and no job."""
+        work: list[Record | Attempt] = [*self.records.values(), *self.jobs.values()]
+        if self.versions and all(piece.version != self.version for piece in work):
             self.versions.pop()
         self.versions.append(
             SimulatorVersion(dict(fingerprint), used=dict(used), inherited=dict(inherited))
@@ -277,21 +283,24 @@ class Study:
         """Drop what the method has noted, which no longer fits the study. The results stay."""
         self._advance(state={}, fit=None, stopped="")
 
-    def begin_attempt(self, trial: Trial, started: float) -> Attempt:
+    def begin_attempt(self, trial: Trial, started: float, handle: str = "") -> Attempt:
         number = max(self.attempts[trial.id], default=-1) + 1
-        attempt = Attempt(trial.id, number, started, version=self.version)
+        attempt = Attempt(trial.id, number, started, version=self.version, handle=handle)
         self.record_attempt(attempt)
         return attempt
 
     def record_attempt(self, attempt: Attempt) -> None:
-        self.attempts[attempt.trial_id][attempt.number] = attempt
+        self._note(attempt)
         self._changes["attempts"].append(schema.attempt_row(attempt))
 
     def interrupt_attempts(self) -> None:
-        """Close the attempts that have no end."""
+        """Close the attempts that have no end, but for the `jobs`."""
         for attempt in [a for some in self.attempts.values() for a in some.values()]:
-            if attempt.verdict is None:
-                self.record_attempt(replace(attempt, verdict=Verdict.LOST, reason="interrupted"))
+            if attempt.verdict is None and not attempt.handle:
+                self.interrupt(attempt)
+
+    def interrupt(self, attempt: Attempt) -> None:
+        self.record_attempt(replace(attempt, verdict=Verdict.LOST, reason="interrupted"))
 
     def finish(self, records: Iterable[Record]) -> None:
         """Add results, or replace those with the same ids."""
@@ -377,6 +386,13 @@ class Study:
     def _advance(self, **changes: Any) -> None:
         self._changes["meta"] += [(name, schema.to_json(value)) for name, value in changes.items()]
         self.checkpoint = replace(self.checkpoint, **changes)
+
+    def _note(self, attempt: Attempt) -> None:
+        self.attempts[attempt.trial_id][attempt.number] = attempt
+        if attempt.handle and attempt.verdict is None:
+            self.jobs[attempt.trial_id] = attempt
+        elif (job := self.jobs.get(attempt.trial_id)) and job.number == attempt.number:
+            del self.jobs[attempt.trial_id]
 
     def _void_attempts(self, trials: Sequence[Trial]) -> None:
         for trial in trials:

@@ -1,9 +1,12 @@
 """Running one design outside any study, to see that the set-up works."""
 
+import math
 import shlex
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,10 +14,15 @@ from typing import Any
 from distopt import region
 from distopt.core.arrays import stream
 from distopt.core.problem import Problem
-from distopt.core.trials import Record, Trial, Verdict, judge, with_formulas
+from distopt.core.text import printable
+from distopt.core.trials import Outcome, Record, Trial, Verdict, judge, with_formulas
 from distopt.core.variables import Design
 from distopt.errors import InputError
+from distopt.execution.clock import Clock
+from distopt.execution.executors.base import Finished, Notice
 from distopt.execution.executors.evaluate import evaluate, start
+from distopt.execution.executors.queue.executor import QueueExecutor
+from distopt.execution.options import Options
 from distopt.simulators.base import Job, Simulator
 from distopt.simulators.program import diagnosis
 from distopt.simulators.program.chain import Chain
@@ -34,14 +42,21 @@ def dry_run(
         imported = read_results(source, problem)
         earlier = [f"{len(imported.results):,} rows of {source} can be imported.", *imported.notes]
     simulator = simulator if isinstance(simulator, Simulator) else Function(simulator)
-    root = Path(tempfile.mkdtemp(prefix="distopt-check-"))
+    # A job's node sees the study's place, but not this node's temporary files.
+    if place := options.get("queue") and Path(options["directory"]).absolute().parent:
+        place.mkdir(parents=True, exist_ok=True)
+    root = Path(tempfile.mkdtemp(prefix="distopt-check-", dir=place))
     try:
         simulator = simulator.prepare(problem, root)
         trial = Trial(0, _design(problem, simulator, settings))
         if isinstance(simulator, Chain):
             simulator.keep = "all"
-        start(simulator, options.get("cpus", 1))
-        outcome, seconds = evaluate(simulator, problem, Job(trial, timeout=options.get("timeout")))
+        job = Job(trial, timeout=options.get("timeout"))
+        if options.get("queue"):
+            outcome, seconds = _submitted(simulator, problem, job, root, options)
+        else:
+            start(simulator, options.get("cpus", 1))
+            outcome, seconds = evaluate(simulator, problem, job)
     finally:
         with suppress(OSError):
             root.rmdir()
@@ -68,6 +83,28 @@ def dry_run(
     if isinstance(simulator, Chain) and (directory := next(root.glob("*/[0-9]*"), None)):
         _add_steps(seen, simulator, trial, directory)
     return seen
+
+
+def _submitted(
+    simulator: Simulator, problem: Problem, job: Job, root: Path, given: Mapping[str, Any]
+) -> tuple[Outcome, float]:
+    """The answer of a job in the queue, which is cancelled if this is interrupted."""
+    options = Options(**{**given, "budget": 1, "workers": 1})
+    options.cpus, options.gpus = simulator.configure(options.cpus, options.gpus, None)
+    with closing(QueueExecutor(simulator, problem, root, options, Clock())) as executor:
+        job = replace(job, handle=executor.new_handle(0), timeout=job.timeout or simulator.timeout)
+        executor.keep([job.handle])
+        executor.submit(job)
+        print("Waiting for its job. With --here, it runs on this node.", file=sys.stderr)
+        try:
+            while True:
+                for event in executor.wait(math.inf):
+                    if isinstance(event, Finished):
+                        return event.outcome, event.seconds
+                    if isinstance(event, Notice):
+                        print(printable(event.text), file=sys.stderr)
+        finally:
+            executor.keep(())
 
 
 def _add_steps(seen: dict[str, Any], chain: Chain, trial: Trial, directory: Path) -> None:

@@ -38,6 +38,7 @@ def test_a_ledger_worked_by_hand():
         "mean_simulation_seconds": 8,
         "algorithm_seconds": 4,
         "held_seconds": 2,
+        "queued_seconds": 0,
         "idle_seconds": 15,
         "workers": 2,
         "utilisation": 25 / 40,

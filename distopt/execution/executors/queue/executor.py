@@ -89,7 +89,7 @@ class QueueExecutor(Executor):
         return self._workers
 
     def new_handle(self, trial_id: int) -> str:
-        return f"{self._queue.scheduler}-{trial_id:05d}-{secrets.token_hex(4)}"
+        return spool.new_handle(self._queue.scheduler, trial_id)
 
     def keep(self, handles: Collection[str]) -> None:
         self._kept = handles
@@ -117,7 +117,9 @@ class QueueExecutor(Executor):
             self._poll_at = self._clock.now() + self._queue.poll
         self._submit_waiting(self._clock.now() + _SLICE_SECONDS)
         if not self._events:
-            time.sleep(max(0.0, min(_SLICE_SECONDS, min(deadline, self._poll_at) - self._clock.now())))
+            time.sleep(
+                max(0.0, min(_SLICE_SECONDS, min(deadline, self._poll_at) - self._clock.now()))
+            )
         events, self._events = self._events, []
         return events
 
@@ -177,13 +179,14 @@ class QueueExecutor(Executor):
             if not self._silent:
                 text = f"The scheduler does not answer: {error}. Its jobs are waited for."
                 self._events.append(Notice(text))
-            listed = None
+            self._silent, listed = True, {}
         else:
             self._spool.remove_all_but(self._kept)
             self._in_queue = any(job.state.alive for jobs in listed.values() for job in jobs)
             if self._silent:
                 self._events.append(Notice("The scheduler answers again."))
-        self._silent = self._paused = listed is None
+            self._silent = False
+        self._paused = self._silent
         followed = [one for one in self._jobs.values() if one.stage != "new"]
         for one in followed:
             try:
@@ -195,7 +198,7 @@ class QueueExecutor(Executor):
             self._proven |= seen.claimed and (seen.submitted or 0) >= self._began
             if seen.result:
                 self._finish(one, *seen.result)
-            elif listed is not None:
+            elif not self._silent:
                 self._follow(one, listed.get(one.job.handle, []))
 
     def _follow(self, one: _Followed, jobs: list[Listed]) -> None:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from distopt.errors import DistoptError, SetupError
 from distopt.execution.executors.needs import Needs
@@ -78,7 +78,8 @@ class Scheduler:
         from psij.executors.batch.batch_scheduler_executor import BatchSchedulerExecutorConfig
 
         self.name = name
-        self._psij: Any = JobExecutor.get_instance(name, config=BatchSchedulerExecutorConfig())
+        config = BatchSchedulerExecutorConfig()
+        self._psij = cast(Any, JobExecutor.get_instance(name, config=config))
         if not shutil.which(program := self._psij.get_cancel_command("")[0]):
             raise SetupError(
                 f"The commands of {name}, such as {program}, are not on the PATH of "

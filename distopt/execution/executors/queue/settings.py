@@ -37,7 +37,9 @@ def queue_of(value: object, what: str) -> Queue:
     if isinstance(value, Queue):
         return value
     if not isinstance(value, Mapping):
-        raise InputError(f'{what} must be a table such as {{ scheduler = "slurm" }}, not {value!r}.')
+        raise InputError(
+            f'{what} must be a table such as {{ scheduler = "slurm" }}, not {value!r}.'
+        )
     known = [entry.name for entry in fields(Queue)]
     for key in value.keys() - set(known):
         hint = near_miss(key, known)
@@ -52,7 +54,7 @@ def queue_of(value: object, what: str) -> Queue:
         raise InputError(f"{what} has a mistake: {error}") from None
 
 
-def _checked(key: str, value: object) -> object:
+def _checked(key: str, value: object) -> Any:
     if key == "nodes":
         return whole_number(value, "`nodes`", 1)
     if key == "options":

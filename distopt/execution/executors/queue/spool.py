@@ -5,6 +5,8 @@ Each file has one writer and appears whole, which is all that a network file sys
 
 import json
 import os
+import re
+import secrets
 import shutil
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -15,6 +17,7 @@ from distopt.core.atomic import replacing
 from distopt.core.digest import digest
 from distopt.core.trials import Outcome, Verdict
 from distopt.execution.executors.queue.schedulers import Listed, Scheduler, State, scheduler_named
+from distopt.execution.executors.queue.settings import SCHEDULERS
 from distopt.simulators.program.diagnosis import tail
 
 # By the driver.
@@ -25,6 +28,8 @@ ID = "id"
 CLAIM = "claim"  # A link to the id of the only job that may run the task.
 STARTED = "started"  # The node's name.
 RESULT = "result.json"
+
+_HANDLE = re.compile(rf"({'|'.join(SCHEDULERS)})-\d+-[0-9a-f]{{8}}")
 
 
 def write(path: Path, content: bytes) -> None:
@@ -67,7 +72,7 @@ class Spool:
         self.prefix = f"distopt-{digest(os.fsencode(study.resolve()))[:8]}-"
 
     def handles(self) -> list[str]:
-        return [folder.name for folder in self.root.glob("*-*-*") if folder.is_dir()]
+        return [path.name for path in self.root.glob("*") if _HANDLE.fullmatch(path.name)]
 
     def has_task(self, handle: str) -> bool:
         return (self.root / handle / TASK).exists()
@@ -141,6 +146,10 @@ class Spool:
                 for simulator in self.root.glob("simulator-*.pickle"):
                     simulator.unlink()
                 self.root.rmdir()
+
+
+def new_handle(scheduler: str, trial_id: int) -> str:
+    return f"{scheduler}-{trial_id:05d}-{secrets.token_hex(4)}"
 
 
 def scheduler_of(handle: str) -> str:

@@ -198,7 +198,9 @@ def test_nothing_that_the_cluster_does_is_a_designs_fault(slurm, monkeypatch, ba
 
 
 def steps(factor=1):
-    script("post", f"#!/bin/sh\necho post >> ../../posts\nawk '{{print \"f =\", $3 * {factor}}}' raw")
+    script(
+        "post", f"#!/bin/sh\necho post >> ../../posts\nawk '{{print \"f =\", $3 * {factor}}}' raw"
+    )
     script("first", "#!/bin/sh\n./solve $1 > raw")
     first = do.Step("solve", ["./first", "{{ x }}"], files=["solve"])
     return do.Program(steps=[first, do.Step("post", ["./post"], patterns={"f": r"f = (\S+)"})])
@@ -250,7 +252,7 @@ def test_a_file_that_a_finished_job_read_is_a_dependency(slurm):
     go()
     wait_until(lambda: not slurm.jobs())
     Path("table").write_text("22")
-    with pytest.raises(do.InputError, match="holds 1 results, and has changed since.*table"):
+    with pytest.raises(do.InputError, match=r"holds 1 results, and has changed since.*table"):
         run(budget=1)
     assert_right(run(budget=1, carry_over=True), slurm)
     assert starts() == [0]

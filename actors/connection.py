@@ -26,6 +26,9 @@ _OBJECT_STORE_BYTES = 2**31
 _LONGEST_TEMP_ROOT = 20
 _REACH_SECONDS = 3.0
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR}
+# Before 2.56, Ray by default hides the GPUs from a worker that asked for none, and warns of it.
+_KEEP_GPUS = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+_WORKER_VARIABLES = logs.ROTATION | _KEEP_GPUS
 
 _embedded = ExitStack()
 _embedded_session: str | None = None
@@ -52,6 +55,7 @@ def connected(address: str | None) -> Iterator[bool]:
         elif address is None:
             _start_embedded()
         else:
+            stop_embedded()
             # Only from Ray 2.61 is this the default.
             stack.enter_context(_variables({"RAY_AUTH_MODE": os.getenv("RAY_AUTH_MODE", "token")}))
             _join(address)
@@ -92,7 +96,7 @@ def _start_embedded() -> None:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     # Some of Ray's processes would outlive a killed driver by a minute.
     family = _embedded.enter_context(Family())
-    with internals.without_api_server(), _variables(family.environment | logs.ROTATION):
+    with internals.without_api_server(), _variables(family.environment | _WORKER_VARIABLES):
         _init(
             address="local",
             include_dashboard=False,
@@ -107,7 +111,6 @@ def _start_embedded() -> None:
 
 
 def _join(address: str) -> None:
-    stop_embedded()
     try:
         if address == "auto":
             address = internals.canonical_address(address)
@@ -116,14 +119,15 @@ def _join(address: str) -> None:
     _check_reachable(address)
     internals.forget_token()
     try:
-        _init(address=address, runtime_env={"env_vars": logs.ROTATION})
+        internals.check_token(address)
+        _init(address=address, runtime_env={"env_vars": _WORKER_VARIABLES})
     except ray.exceptions.AuthenticationError:
         raise InputError(
             f"The token for the Ray cluster at {address} is missing or wrong. Set RAY_AUTH_TOKEN "
             "to the token that its nodes were started with, or copy its ~/.ray/auth_token. If "
             "it has no token, set RAY_AUTH_MODE=disabled."
         ) from None
-    except (ConnectionError, RuntimeError) as error:
+    except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
         cause = error.__cause__ or error
         if len(versions := re.findall(r"Ray: (\S+)\s+Python: (\S+)", str(cause))) == 2:
             theirs, ours = (f"Ray {version} on Python {python}" for version, python in versions)
@@ -137,7 +141,7 @@ def _join(address: str) -> None:
 def _init(**options: Any) -> None:
     handler = signal.getsignal(signal.SIGTERM)
     try:
-        with internals.without_uv_hook():
+        with internals.without_uv_hook(), _variables(_KEEP_GPUS):
             ray.init(**options, **_QUIET)
     finally:
         # Ray installs a handler of its own, which is not ours to impose on the user's program.

@@ -6,7 +6,8 @@ from typing import Any
 from unittest import mock
 
 from ray._private import node, ray_constants, services, worker
-from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+from ray._raylet import AuthenticationTokenLoader, Config, GcsClient  # type: ignore[attr-defined]
 from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
 
 
@@ -42,6 +43,12 @@ def forget_token() -> None:
     """Have Ray read RAY_AUTH_MODE and the token again, which it does once for each process."""
     Config.initialize("")
     AuthenticationTokenLoader.instance().reset_cache()
+
+
+def check_token(address: str) -> None:
+    """Raise AuthenticationError at once. Before 2.61, `ray.init` retries and then hides it."""
+    ensure_token_if_auth_enabled(create_token_if_missing=False)
+    GcsClient(address=address)
 
 
 def session_name() -> str:

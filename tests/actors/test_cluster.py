@@ -1,6 +1,7 @@
 """Drivers are processes of their own, since one process can be connected to only one Ray."""
 
 import json
+import platform
 import signal
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import textwrap
 import time
 from collections import Counter
+from importlib.metadata import version
 from pathlib import Path
 
 import psutil
@@ -59,6 +61,7 @@ def start(cluster):
         arguments = [sys.executable, script, cluster.address]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         environment = cluster.environment | {"DISTOPT_CACHE_DIR": "caches"} | environment
+        environment = {name: text for name, text in environment.items() if text is not None}
         drivers.append(subprocess.Popen(arguments, env=environment, **options))
         return drivers[-1]
 
@@ -165,6 +168,21 @@ def test_a_wrong_token_or_address_is_a_clear_error(start):
     assert "missing or wrong" in token
     assert [text.startswith("No Ray cluster answers") for text in addresses] == [True, True]
     assert "HOST:PORT" in form
+
+
+def test_a_cluster_of_another_version_is_a_clear_error(start):
+    code = """
+        import ray
+        ray.__version__ = "2.0.0"
+        try:
+            do.optimize(problem, model.simulate, budget=5, **usual)
+        except do.InputError as error:
+            print(error)
+        """
+    python = f"on Python {platform.python_version()}"
+    expected = f"runs Ray {version('ray')} {python}, and this program runs Ray 2.0.0 {python}."
+    # Older versions of Ray use the token only if RAY_AUTH_MODE is set, so distopt must set it.
+    assert expected in finish(start(code, RAY_AUTH_MODE=None))
 
 
 def test_a_cluster_in_the_environment_is_not_joined_unasked_and_sigterm_stops_cleanly(

@@ -119,7 +119,7 @@ def _join(address: str) -> None:
     _check_reachable(address)
     internals.forget_token()
     try:
-        internals.check_token(address)
+        internals.check_cluster(address)
         _init(address=address, runtime_env={"env_vars": _WORKER_VARIABLES})
     except ray.exceptions.AuthenticationError:
         raise InputError(
@@ -128,7 +128,7 @@ def _join(address: str) -> None:
             "it has no token, set RAY_AUTH_MODE=disabled."
         ) from None
     except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
-        cause = error.__cause__ or error
+        cause = error.__cause__ or str(error) or error.__context__
         if len(versions := re.findall(r"Ray: (\S+)\s+Python: (\S+)", str(cause))) == 2:
             theirs, ours = (f"Ray {version} on Python {python}" for version, python in versions)
             raise InputError(

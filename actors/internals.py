@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 from unittest import mock
 
-from ray._private import node, ray_constants, services, worker
+from ray._common.usage import usage_lib
+from ray._private import node, ray_constants, services, utils, worker
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._raylet import AuthenticationTokenLoader, Config, GcsClient  # type: ignore[attr-defined]
 from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
@@ -45,10 +46,14 @@ def forget_token() -> None:
     AuthenticationTokenLoader.instance().reset_cache()
 
 
-def check_token(address: str) -> None:
-    """Raise AuthenticationError at once. Before 2.61, `ray.init` retries and then hides it."""
+def check_cluster(address: str) -> None:
+    """Raise AuthenticationError, or RuntimeError for other versions of Ray or Python.
+
+    Before 2.61, `ray.init` may retry for most of a minute instead, and then give no cause.
+    """
     ensure_token_if_auth_enabled(create_token_if_missing=False)
-    GcsClient(address=address)
+    if metadata := usage_lib.get_cluster_metadata(GcsClient(address=address)):
+        utils.check_version_info(metadata, "the driver")
 
 
 def session_name() -> str:

@@ -14,6 +14,7 @@ from typing import Any, Self
 from distopt.core.arrays import stream
 from distopt.core.problem import Problem
 from distopt.core.rules import Rule
+from distopt.core.sources import TRUTH
 from distopt.core.text import duration, seconds_of
 from distopt.core.trials import Trial, Verdict
 from distopt.core.variables import Design
@@ -48,15 +49,21 @@ class Cost(ABC):
     def _words(self) -> str: ...
 
     def bind(self, seed: int, problem: Problem | None = None) -> Costs:
-        """Durations that depend on the seed, the trial's id and its design, and nothing else."""
+        """Durations that depend on the seed, the trial's id and its design, and nothing else.
+
+        A cheaper level of a fidelity with `costs` takes its share of the true level's duration.
+        """
         worked, failed = self._draw(problem, True), self._draw(problem, False)
+        space = problem.space if problem else None
 
         def costs(trial: Trial) -> tuple[float, float]:
             block, place = divmod(trial.id, 1024)
             if block not in uniforms:
                 uniforms[block] = stream(seed, "cost", block).random(1024).clip(1e-16).tolist()
-            u = uniforms[block][place]
-            return worked(trial.x, u), self.infeasible * failed(trial.x, u)
+            u, x, share = uniforms[block][place], trial.x, 1.0
+            if space and space.fidelity and space.fidelity.shares:
+                x, share = space.at_source(x, TRUTH), space.fidelity.shares[space.source(x)]
+            return share * worked(x, u), share * self.infeasible * failed(x, u)
 
         uniforms: dict[int, list[float]] = {}
         return costs

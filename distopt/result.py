@@ -270,7 +270,11 @@ class Result:
     @cached_property
     def surrogate(self) -> "Surrogate":
         """The models behind `predict`."""
-        return self.models.thorough(np.searchsorted(self.history.ids, self.front["id"].to_numpy()))
+        from distopt.analysis.predict import guided
+
+        own = self.models.thorough(np.searchsorted(self.history.ids, self.front["id"].to_numpy()))
+        statuses = self._statuses.of_rows
+        return guided(own, History.of(self.problem, self.records, statuses, every_source=True))
 
     @cached_property
     def _ids(self) -> list[int]:

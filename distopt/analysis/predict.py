@@ -18,6 +18,7 @@ from distopt.core.space import Space
 from distopt.core.threads import one_thread
 from distopt.core.variables import Real
 from distopt.errors import DistoptError, InputError
+from distopt.models.guided import LEAST_RESULTS, Guided
 from distopt.models.surrogate import Prediction, Surrogate, as_failed
 
 THOROUGH = 800  # The most trials behind a prediction that is given to the user.
@@ -60,6 +61,14 @@ class Models:
             return Surrogate.fit(
                 self.history, rng, quick.warm, active=THOROUGH, tune=False, front=around
             )
+
+
+def guided(own: Surrogate, everything: History) -> Surrogate:
+    """The models of the true runs, with cheaper levels and superseded runs where those help."""
+    if len(own.rows) < LEAST_RESULTS or not everything.source.any():
+        return own
+    with one_thread():
+        return Guided.fit(everything, stream(3, "models"), own).surrogate()
 
 
 def outputs_of(problem: Problem, y: Floats, c: Floats) -> Floats:

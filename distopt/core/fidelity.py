@@ -48,8 +48,8 @@ class Spending:
     @property
     def shares(self) -> Floats:
         """Each level's cost as a share of the true one's. It is 1 until that is known."""
-        if self._fidelity and self._fidelity.costs:
-            return np.array(self._fidelity.costs[::-1]) / self._fidelity.costs[-1]
+        if self._fidelity and self._fidelity.shares:
+            return np.array(self._fidelity.shares)
         with np.errstate(invalid="ignore"):
             usual = self._seconds / self._timed
             return np.asarray(np.fmin(usual / usual[0], 1.0))

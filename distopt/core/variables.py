@@ -226,6 +226,11 @@ class Fidelity(Fixed):
         if self.costs is not None:
             object.__setattr__(self, "costs", self._checked_costs())
 
+    @property
+    def shares(self) -> list[float] | None:
+        """The costs as shares of the true level's, from that level down."""
+        return [cost / self.costs[-1] for cost in self.costs[::-1]] if self.costs else None
+
     def _checked_costs(self) -> tuple[float, ...]:
         given = self.costs
         if not isinstance(given, list | tuple | np.ndarray) or len(given) != len(self.levels):

@@ -1,8 +1,8 @@
 """The models of a study that has other sources beside the truth (`core.sources`)."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from typing import cast
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from distopt.models.feasibility.blend import FailureModel
 from distopt.models.gp.output import Output
 from distopt.models.surrogate import Surrogate
 
-_LEAST_RESULTS = 3  # Fewer make no model worth correcting.
+LEAST_RESULTS = 3  # Fewer make no model worth correcting.
 _SAMPLE = 32
 
 
@@ -30,19 +30,23 @@ def of_source(history: History, source: int) -> History:
 
 
 @dataclass(frozen=True)
-class Believed(Surrogate):
-    """A surrogate whose history also has other sources' designs, with predicted outputs."""
+class Warned(Surrogate):
+    """A surrogate that also expects to fail where other sources do."""
 
-    warnings: tuple[FailureModel, ...] = ()  # Where those sources fail.
+    warnings: tuple[FailureModel, ...] = ()
+
+    def _log_works(self, features: Floats) -> Floats:
+        others = (np.log(failure.p_success(features) + 1e-300) for failure in self.warnings)
+        return sum(others, super()._log_works(features))
+
+
+class Believed(Warned):
+    """Its history also has other sources' designs, with predicted outputs."""
 
     def leave_one_out(self) -> tuple[Ints, Floats, Floats]:
         """Most rows are predictions, which have no error to show."""
         y = self.history.y[self.rows]
         return self.rows, y, 0 * y
-
-    def _log_works(self, features: Floats) -> Floats:
-        others = (np.log(failure.p_success(features) + 1e-300) for failure in self.warnings)
-        return sum(others, super()._log_works(features))
 
 
 class Guided:
@@ -51,9 +55,9 @@ class Guided:
     `alone` has each source's surrogate of its own rows. `guides` are those that the truth draws on.
     """
 
-    def __init__(self, history: History, alone: Mapping[int, Surrogate]) -> None:
-        self.history, self.alone = history, alone
-        space, models = history.problem.space, dict[int, list[Output]]()
+    def __init__(self, alone: Mapping[int, Surrogate]) -> None:
+        self.alone, self._models = alone, dict[int, tuple[Output, ...]]()
+        space, known = alone[TRUTH].history.problem.space, list[int]()
         first = [surrogate.history.x[:_SAMPLE] for surrogate in alone.values()]
         everywhere = space.features(np.vstack(first))[0]
         for source in by_trust(alone):
@@ -61,13 +65,33 @@ class Guided:
             for place, (model, rows) in enumerate(zip(own.models, own.model_rows, strict=True)):
                 x = space.features(own.history.x[rows])[0]
                 y = own.views.responses[place].values(own.history)[rows]
-                guides = {other: theirs[place] for other, theirs in models.items()}
+                guides = {other: self._models[other][place] for other in known}
                 found.append(best_explanation(cast(Output, model), x, y, guides, everywhere))
-            if source == TRUTH or len(own.rows) >= _LEAST_RESULTS:
-                models[source] = found
-        self.models = tuple(models[TRUTH])
-        self.guides = set[int]().union(*map(guides_of, self.models))
+            self._models[source] = tuple(found)
+            if len(own.rows) >= LEAST_RESULTS:
+                known.append(source)
+        self.guides = set[int]().union(*map(guides_of, self._models[TRUTH]))
         self.trusted_failures = [s for s in alone if s != TRUTH and self._fails_like_truth(s)]
+
+    @classmethod
+    def fit(
+        cls, history: History, rng: np.random.Generator, truth: Surrogate | None = None
+    ) -> Self:
+        """From a history of every source. The caller may have the `truth`'s surrogate already."""
+        alone = {TRUTH: truth} if truth else {}
+        for source in by_trust(history.source):
+            alone[source] = alone.get(source) or Surrogate.fit(of_source(history, source), rng)
+        return cls(alone)
+
+    def surrogate(self, source: int = TRUTH) -> Surrogate:
+        """What a run at this source would give."""
+        warnings = self._failures(self.trusted_failures if source == TRUTH else [])
+        return Warned(
+            **vars(self.alone[source]) | {"models": self._models[source]}, warnings=warnings
+        )
+
+    def _failures(self, sources: Iterable[int]) -> tuple[FailureModel, ...]:
+        return tuple(filter(None, (self.alone[source].failure for source in sorted(sources))))
 
     def _fails_like_truth(self, source: int) -> bool:
         """Whether it has failures, and most true runs among them failed too."""
@@ -86,7 +110,7 @@ class Guided:
         """
         shown = [source] if source != TRUTH else by_trust(self.guides)[:-1]
         history = self._with_predictions(shown)
-        believed, models = history.source != TRUTH, self.models
+        believed, models = history.source != TRUTH, self._models[TRUTH]
         truth = self.alone[TRUTH]
         if source == TRUTH:
             history = replace(history, allowed=history.allowed & ~believed | _floor(history))
@@ -98,16 +122,14 @@ class Guided:
                 for place, model in enumerate(models)
             )
         failing = {*(self.trusted_failures if warned else ()), source} - {TRUTH}
-        known = {field.name: getattr(truth, field.name) for field in fields(truth)}
-        known |= {"history": history, "models": models, "front": history.front}
-        known |= {"rows": np.flatnonzero(history.worked)}
-        warnings = tuple(filter(None, (self.alone[other].failure for other in sorted(failing))))
-        return Believed(**known, warnings=warnings)
+        rows = np.flatnonzero(history.worked)
+        seen = replace(truth, history=history, models=models, rows=rows, front=history.front)
+        return Believed(**vars(seen), warnings=self._failures(failing))
 
     def _with_predictions(self, sources: list[int]) -> History:
         """The truth's rows, after those of these sources with the truth's predictions for them."""
         truth, parts = self.alone[TRUTH], []
-        m, predictor = len(truth.views.objectives), replace(truth, models=self.models)
+        m, predictor = len(truth.views.objectives), self.surrogate()
         for source in sources:
             own = self.alone[source]
             rows = np.union1d(own.rows, np.arange(len(own.history))[-tuning.LONGEST_STREAK :])

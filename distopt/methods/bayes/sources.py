@@ -62,7 +62,7 @@ class _Round:
         sources = by_trust([*np.unique(history.source), *self._levels])
         self._own = {source: self._request_for(source) for source in sources}
         self._chosen = dict.fromkeys([TRUTH, *self._levels], request.pending[:0])
-        self._guided = Guided(history, {s: bayes.surrogate(own) for s, own in self._own.items()})
+        self._guided = Guided({s: bayes.surrogate(own) for s, own in self._own.items()})
         self._searches: dict[int, _LevelSearch] = {}
 
     def _request_for(self, source: int) -> Request[Surrogate]:

@@ -1,29 +1,22 @@
-"""Starting a private Ray, or joining a cluster when asked to."""
+"""Starting a private Ray or one on a Slurm job's nodes, or joining a cluster."""
 
 import atexit
 import logging
 import os
 import re
 import secrets
-import shutil
 import signal
 import socket
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
 import ray
 
-from distopt.actors import internals, logs
+from distopt.actors import internals, logs, node, slurm
 from distopt.errors import DistoptError, InputError
-from distopt.simulators.process import Family
 
-_OBJECT_STORE_BYTES = 2**31
-# Ray adds to its directory's path, and a socket's path must stay within about 100 bytes.
-_LONGEST_TEMP_ROOT = 20
 _REACH_SECONDS = 3.0
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR}
 # Before 2.56, Ray by default hides the GPUs from a worker that asked for none, and warns of it.
@@ -54,10 +47,14 @@ def connected(address: str | None) -> Iterator[bool]:
             _check_same_cluster(address)
         elif address is None:
             _start_embedded()
+        elif address == slurm.ADDRESS:
+            _start_in_job(stack)
         else:
             stop_embedded()
             # Only from Ray 2.61 is this the default.
-            stack.enter_context(_variables({"RAY_AUTH_MODE": os.getenv("RAY_AUTH_MODE", "token")}))
+            stack.enter_context(
+                node.variables({"RAY_AUTH_MODE": os.getenv("RAY_AUTH_MODE", "token")})
+            )
             _join(address)
             stack.callback(ray.shutdown)
         stack.enter_context(internals.without_death_notices())
@@ -77,37 +74,40 @@ def _is_embedded() -> bool:
 def _start_embedded() -> None:
     global _embedded_session
     stop_embedded()
-    _embedded.callback(internals.forget_token)
+    _embedded.enter_context(_own_head())
+    _embedded_session = internals.session_name()
+    atexit.register(stop_embedded)
+
+
+@contextmanager
+def _own_head(**options: Any) -> Iterator[None]:
+    """A new Ray in this process, with a token of its own. It contacts nothing outside."""
     settings = {
-        # Despite its name, this keeps every listener on loopback on Linux too.
+        # Despite its name, this holds on Linux too. Unless a node is given its address, it listens
+        # on loopback, and does not look for a route to the internet.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        **_KEEP_GPUS,
     }
-    _embedded.enter_context(_variables(settings))
-    internals.forget_token()
-    _embedded.enter_context(internals.loopback_only())
-    root = tempfile.gettempdir()
-    scratch = tempfile.mkdtemp(
-        prefix="distopt-", dir=root if len(root) <= _LONGEST_TEMP_ROOT else "/tmp"
-    )
-    _embedded.callback(shutil.rmtree, scratch, ignore_errors=True)
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    # Some of Ray's processes would outlive a killed driver by a minute.
-    family = _embedded.enter_context(Family())
-    with internals.without_api_server(), _variables(family.environment | _WORKER_VARIABLES):
-        _init(
-            address="local",
-            include_dashboard=False,
-            # Looking for a TPU's type is another request to a metadata address.
-            resources={"TPU": 0},
-            object_store_memory=min(_OBJECT_STORE_BYTES, memory // 10),
-            _temp_dir=scratch,
-        )
-    _embedded_session = internals.session_name()
-    _embedded.enter_context(logs.emptying_old_logs(Path(scratch, _embedded_session, "logs")))
-    atexit.register(stop_embedded)
+    options |= {"address": "local", "include_dashboard": False}
+    with ExitStack() as stack:
+        stack.callback(internals.forget_token)
+        stack.enter_context(node.variables(settings))
+        internals.forget_token()
+        stack.enter_context(node.running(lambda **usual: _init(**usual | options)))
+        yield
+
+
+def _start_in_job(stack: ExitStack) -> None:
+    """The head holds no worker, since under salloc it is on a login node."""
+    stop_embedded()
+    nodes = slurm.nodes()
+    address = slurm.head_address(nodes)
+    stack.enter_context(_own_head(_node_ip_address=address, num_cpus=0, num_gpus=0, _memory=0))
+    stack.callback(ray.shutdown)
+    stack.enter_context(slurm.ray_nodes(len(nodes)))
 
 
 def _join(address: str) -> None:
@@ -141,7 +141,7 @@ def _join(address: str) -> None:
 def _init(**options: Any) -> None:
     handler = signal.getsignal(signal.SIGTERM)
     try:
-        with internals.without_uv_hook(), _variables(_KEEP_GPUS):
+        with internals.without_uv_hook(), node.variables(_KEEP_GPUS):
             ray.init(**options, **_QUIET)
     finally:
         # Ray installs a handler of its own, which is not ours to impose on the user's program.
@@ -153,7 +153,7 @@ def _check_reachable(address: str) -> None:
     """Fail quickly on a wrong address, which Ray itself would retry for minutes."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16):
-        raise InputError(f"`address` must be HOST:PORT or 'auto', not {address!r}.")
+        raise InputError(f"`address` must be HOST:PORT, 'auto' or 'slurm', not {address!r}.")
     try:
         with socket.create_connection((host.strip("[]"), int(port)), _REACH_SECONDS) as link:
             # A gRPC server speaks first, with an HTTP/2 SETTINGS frame, unless it uses TLS.
@@ -171,22 +171,11 @@ def _check_reachable(address: str) -> None:
 
 def _check_same_cluster(address: str | None) -> None:
     present = str(ray.get_runtime_context().gcs_address)
-    if address in (None, "auto", present) or internals.canonical_address(str(address)) == present:
+    if address in (None, "auto", present):
+        return
+    if address != slurm.ADDRESS and internals.canonical_address(str(address)) == present:
         return
     raise InputError(
         f"Ray is already connected to {present}, not to {address}. Leave out `address`, "
         "or call ray.shutdown() first."
     )
-
-
-@contextmanager
-def _variables(values: dict[str, str]) -> Iterator[None]:
-    """Set variables for a while. Unlike `mock.patch.dict`, keep others that are set meanwhile."""
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            os.environ.pop(name, None)
-        os.environ.update(before)

@@ -6,7 +6,7 @@ from typing import Any
 from unittest import mock
 
 from ray._common.usage import usage_lib
-from ray._private import node, ray_constants, services, utils, worker
+from ray._private import node, parameter, ray_constants, services, utils, worker
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._raylet import AuthenticationTokenLoader, Config, GcsClient  # type: ignore[attr-defined]
 from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
@@ -54,6 +54,18 @@ def check_cluster(address: str) -> None:
     ensure_token_if_auth_enabled(create_token_if_missing=False)
     if metadata := usage_lib.get_cluster_metadata(GcsClient(address=address)):
         utils.check_version_info(metadata, "the driver")
+
+
+def cpu_count() -> int:
+    """The machine's CPUs, or its container's."""
+    return int(utils.get_num_cpus(override_docker_cpu_warning=True))
+
+
+def start_node(head: str, address: str, **options: Any) -> None:
+    """`ray start --address=head` on free ports, with the keywords of `ray.init`."""
+    named = {name.removeprefix("_"): value for name, value in options.items()}
+    settings = parameter.RayParams(gcs_address=head, node_ip_address=address, **named)
+    node.Node(settings, shutdown_at_exit=False)
 
 
 def session_name() -> str:

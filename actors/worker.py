@@ -7,6 +7,7 @@ import ray
 from threadpoolctl import threadpool_limits
 
 from distopt.actors.bundle import CodeBundle
+from distopt.actors.confinement import confine
 from distopt.errors import SetupError
 from distopt.execution.executors.evaluate import explain
 from distopt.simulators.process import adopt_children
@@ -25,6 +26,7 @@ class Worker:
         node = str(ray.get_runtime_context().get_node_id())
         # Ray itself leaves a simulation's grandchildren running when the driver is killed.
         adopt_children()
+        confine(cpus)
         try:
             self._work: Work = bundle.unpack()
             if cpus >= 2:  # Ray's setting is for the CPUs held, which on one machine are none.

@@ -89,6 +89,10 @@ def _drive(study: Study, opening: Opening, display: Progress, began: float) -> R
         deadline = float(options.time_limit or math.inf)
         if not backend.clock.virtual:
             deadline -= time.monotonic() - began - backend.clock.now()
+        if options.address == "slurm":
+            from distopt.actors.slurm import seconds_left
+
+            deadline = min(deadline, backend.clock.now() + seconds_left())
         extras: dict[str, Any] = {"costs": opening.costs, "cache": cache, "deadline": deadline}
         driver = Driver(study, opening.optimizer, simulator, backend, options, display, **extras)
         if backend.executor.durable:

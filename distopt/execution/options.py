@@ -192,7 +192,9 @@ class Options:
     )
     progress: bool = _option(True, "Show progress on standard error.", table=None)
     address: str | None = _option(
-        None, "Join the `ray start` cluster at HOST:PORT, or 'auto'.", metavar="ADDR"
+        None,
+        "A `ray start` cluster's HOST:PORT or 'auto'; 'slurm' for this job's nodes.",
+        metavar="ADDR",
     )
     wait_for_nodes: float = _option(
         15, "Wait this long for a node that fits to join.", _wait, metavar="TIME"

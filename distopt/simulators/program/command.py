@@ -26,7 +26,7 @@ _THREAD_SETTINGS = (
     "JULIA_NUM_THREADS",
 )
 # Left to itself, each of several launchers on a node pins its ranks to the same first cores.
-_NO_PINNING = {
+NO_PINNING = {
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
     "I_MPI_PIN": "off",
@@ -92,7 +92,7 @@ def environment(cpus: float, mpi: bool, extra: Mapping[str, str]) -> dict[str, s
     """This process's environment less Ray's settings and token, with threads to suit `cpus`."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     threads = dict.fromkeys(_THREAD_SETTINGS, "1" if mpi else str(cores(cpus)))
-    return {**_NO_PINNING, **inherited, **threads, "DISTOPT_CPUS": str(cores(cpus)), **extra}
+    return {**NO_PINNING, **inherited, **threads, "DISTOPT_CPUS": str(cores(cpus)), **extra}
 
 
 def require_installed(program: str, environment: Mapping[str, str]) -> None:

@@ -209,11 +209,11 @@ class Recorded(Cost):
 
     @classmethod
     def of(cls, study: Result | str | os.PathLike[str], *, infeasible: float = 1.0) -> Self:
-        """The durations of a study's trials."""
+        """The durations of a study's trials, at the true level of any fidelity."""
         result = study if isinstance(study, Result) else load(study)
         pools: dict[bool, list[float]] = {True: [], False: []}
         for record in result.records:
-            if record.seconds is not None:
+            if record.seconds is not None and not result.problem.space.source(record.trial.x):
                 pools[record.outcome.verdict == Verdict.OK].append(record.seconds)
         return cls(pools[True], pools[False], infeasible=infeasible)
 

@@ -10,11 +10,12 @@ from scipy.special import logit, ndtr
 from distopt.core.arrays import stream
 from distopt.core.history import History
 from distopt.core.problem import Problem
+from distopt.core.sources import TRUTH
 from distopt.core.threads import one_thread
 from distopt.core.variables import Design
 from distopt.costs import Cost, Recorded
 from distopt.models.durations import Durations
-from distopt.models.surrogate import Surrogate
+from distopt.models.guided import LEAST_RESULTS, Guided
 from distopt.result import Result
 from distopt.simulators.base import Job, Simulator
 
@@ -32,8 +33,8 @@ class Emulator(Simulator):
     made of random Fourier features. The means alone would leave nothing to discover.
     """
 
-    def __init__(self, surrogate: Surrogate, seed: int) -> None:
-        self._surrogate, self._seed = surrogate, seed
+    def __init__(self, models: Guided, seed: int) -> None:
+        self._models, self._seed, surrogate = models, seed, models.alone[TRUTH]
         self._problem = problem = surrogate.history.problem
         features = problem.space.features(stream(0, "spread").random((64, problem.space.dimension)))
         distance = np.sqrt(2 * features[0].var(axis=0).sum()) or 1.0
@@ -45,15 +46,21 @@ class Emulator(Simulator):
         self._weights = rng.normal(size=(_FEATURES, fields)) * np.sqrt(2 / _FEATURES)
 
     @staticmethod
-    def fit(history: History) -> Surrogate:
+    def fit(history: History) -> Guided:
         with one_thread():
-            return Surrogate.fit(history, stream(0, "pilot"))
+            return Guided.fit(history, stream(0, "pilot"))
 
     def fingerprint(self) -> dict[str, str]:
         return {"emulator": str(self._seed)}
 
     def run(self, job: Job) -> dict[str, float] | None:
-        surrogate, problem = self._surrogate, self._problem
+        problem, alone = self._problem, self._models.alone
+        # A level that the pilot hardly ran is taken to be as good as the next.
+        known = [source for source in alone if len(alone[source].rows) >= LEAST_RESULTS]
+        level = problem.space.source(job.trial.x)
+        surrogate = self._models.surrogate(
+            max((s for s in known if 0 <= s <= level), default=TRUTH)
+        )
         x = problem.space.encode([job.trial.x])
         features = problem.space.features(x)[0]
         *deviations, failing = (

@@ -92,8 +92,9 @@ class SeedRun:
         return math.inf if count is None else float(self.ends[:count].max(initial=0.0))
 
     def evaluations(self, level: float) -> float:
+        """A run at a cheaper level counts as its share of one."""
         count = self.trials_to[level]
-        return math.inf if count is None else count
+        return math.inf if count is None else float(self.trace.share[:count].sum())
 
     def effort(self, level: float) -> Effort:
         """The rounds and the algorithm's time that a synchronous run needs for the level."""

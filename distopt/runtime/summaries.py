@@ -150,7 +150,8 @@ class Summaries:
         """The hypervolume and time of the first `count` trials, as if that were the budget."""
         volumes, times = [], []
         for run in self.seed_runs[cell]:
-            rows = np.argsort(run.trace.ids)[:count]
+            rows = np.argsort(run.trace.ids)
+            rows = rows[np.cumsum(run.trace.share[rows]) <= count + 1e-9]
             volumes.append(self.normaliser.hypervolume(run.trace.y[rows]))
             times.append(float(run.ends[rows].max(initial=0.0)))
         head = asdict(cell) | {"trials": count}

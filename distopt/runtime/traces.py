@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 
 from distopt.core.arrays import Bools, Floats, Ints
+from distopt.core.fidelity import Spending
+from distopt.core.history import History
 from distopt.core.space import Space
 from distopt.core.trials import Trial, Verdict
 from distopt.costs import Costs
@@ -28,6 +30,8 @@ class Trace:
     round: Ints  # (n,) counted from 0; in an asynchronous run, each trial has its own
     clock: Floats  # (n,) when the trial ended
     seconds: Floats  # (n,) how long it took
+    source: Ints  # (n,) how many levels of the fidelity below the true one it was run
+    share: Floats  # (n,) what it counts for in the budget
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -38,7 +42,8 @@ class Trace:
             records.sort(key=lambda record: record.finished or 0.0)
             sizes = [1] * len(records)
         ids = np.array([record.trial.id for record in records], dtype=np.int64)
-        history = result.history[np.searchsorted(result.history.ids, ids)]
+        history = History.of(result.problem, result.records, every_source=True)
+        history = history[np.searchsorted(history.ids, ids)]
         return cls(
             ids,
             history.x,
@@ -47,6 +52,8 @@ class Trace:
             np.repeat(np.arange(len(sizes)), sizes),
             np.array([record.finished for record in records], dtype=float),
             np.array([record.seconds for record in records], dtype=float),
+            history.source,
+            Spending(result.problem.space).shares[history.source],
         )
 
     def __len__(self) -> int:
@@ -56,7 +63,8 @@ class Trace:
         return type(self)(**{name: column[:count] for name, column in vars(self).items()})
 
     def trials(self, space: Space) -> list[Trial]:
-        return list(map(Trial, self.ids.tolist(), space.decode(self.x)))
+        designs = map(space.at_source, space.decode(self.x), self.source)
+        return list(map(Trial, self.ids.tolist(), designs))
 
     def durations(self, trials: list[Trial], costs: Costs) -> Floats:
         """(n,) what each trial takes under these costs."""

@@ -6,13 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from distopt import problems
+from distopt.core.fidelity import Spending
+from distopt.core.history import History
 from distopt.core.problem import Problem
 from distopt.core.text import seconds_of
 from distopt.core.trials import Record, Trial
+from distopt.core.variables import Fidelity
 from distopt.errors import InputError, near_miss
 from distopt.execution.options import checked
-from distopt.models.surrogate import Surrogate
+from distopt.models.guided import Guided
 from distopt.problems import Benchmark
 from distopt.result import Result, load
 from distopt.runtime.emulator import Emulator
@@ -32,15 +37,23 @@ class Workload:
     """A problem and what evaluates it. Every run starts with the `earlier` results, at no cost."""
 
     problem: Problem
-    model: Simulator | Surrogate
+    model: Simulator | Guided
     fingerprint: Mapping[str, str]
     benchmark: Benchmark | None = None
     initial: int | Sequence[Mapping[str, Any]] | None = None
     earlier: Sequence[Record] = field(default=(), repr=False)
 
+    def __post_init__(self) -> None:
+        space = self.problem.space
+        if space.fidelity and not space.fidelity.costs:
+            raise InputError(
+                f"A sweep simulates durations, so it cannot measure what the levels of "
+                f"{space.fidelity_name!r} cost. Give that fidelity its `costs`."
+            )
+
     @property
     def is_estimate(self) -> bool:
-        return isinstance(self.model, Surrogate)
+        return isinstance(self.model, Guided)
 
     @property
     def code(self) -> object:
@@ -49,7 +62,7 @@ class Workload:
         return model.target if isinstance(model, Function) else None
 
     def simulator(self, seed: int) -> Simulator:
-        return Emulator(self.model, seed) if isinstance(self.model, Surrogate) else self.model
+        return Emulator(self.model, seed) if isinstance(self.model, Guided) else self.model
 
     def initial_designs(self, seed: int) -> int | Sequence[Mapping[str, Any]] | None:
         if self.benchmark and self.initial is None:
@@ -96,7 +109,16 @@ def pilot(result: Result) -> Workload:
             f"The pilot has {worked} trials with outputs, {history.feasible.sum()} of them "
             f"feasible. An emulator needs {_FEWEST_FOR_PILOT} and 1: run the study further."
         )
-    return Workload(result.problem, Emulator.fit(history), {}, earlier=result.records)
+    problem, space = result.problem, result.problem.space
+    if space.fidelity and not space.fidelity.costs:
+        measured = Spending(space, result.records).shares[::-1]
+        if (np.diff(measured) > 0).all():
+            fidelity = Fidelity(space.fidelity.levels, costs=measured.tolist())
+            problem = problem.replace(
+                variables={**problem.variables, space.fidelity_name: fidelity}
+            )
+    models = Emulator.fit(History.of(problem, result.records, every_source=True))
+    return Workload(problem, models, {}, earlier=result.records)
 
 
 def real(

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from distopt.core.arrays import Floats
 from distopt.core.fidelity import Spending
 from distopt.core.history import GrowingHistory, History
 from distopt.core.outside import Outside
+from distopt.core.partial import told_outcome
 from distopt.core.problem import Problem
 from distopt.core.sources import TRUTH
 from distopt.core.statuses import Judged, Statuses
 from distopt.core.threads import one_thread
-from distopt.core.trials import Outcome, Record, Trial, outcome_of
+from distopt.core.trials import Outcome, Record, Trial
 from distopt.core.variables import Design
 from distopt.errors import DistoptError, InputError, finite_number, whole_number
 from distopt.methods.base import Fit, FitJob, Method, Request, State
@@ -54,7 +56,12 @@ class Optimizer:
         # What fits and proposes: the method, made to read `history` if that can have outside rows.
         learner = self.method.with_sources() or self.method
         self.learner = WithOutside(learner) if self._learns_outside else learner
-        self._every_source = learner is not self.method
+        self._history_of = partial(
+            History.of,
+            problem,
+            every_source=learner is not self.method,
+            with_incomplete=self.method.takes_incomplete,
+        )
         self._outside = Outside()
         self.seed = whole_number(seed, "`seed`", 0)
         self.budget = None if budget is None else whole_number(budget, "`budget`", 0)
@@ -111,13 +118,13 @@ class Optimizer:
                 f"{trial!r} is not waiting for a result: it was told already, changed, or not "
                 "asked of this optimizer. Use `add` for a design of your own."
             )
-        self.record(
-            [Record(known, outcome_of(outputs, self.problem), seconds=_as_seconds(seconds))]
-        )
+        outcome = told_outcome(outputs, self.problem, self.records, is_earlier=False)
+        self.record([Record(known, outcome, seconds=_as_seconds(seconds))])
 
     def add(self, x: Mapping[str, Any], outputs: Answer, *, seconds: float | None = None) -> None:
         """Learn from an earlier result. One outside the bounds or rules is kept as `excluded`."""
-        outcome, seconds = outcome_of(outputs, self.problem), _as_seconds(seconds)
+        outcome = told_outcome(outputs, self.problem, self.records, is_earlier=True)
+        seconds = _as_seconds(seconds)
         trial = self.pending[self.add_pending(x).id]
         self.record([Record(trial, outcome, "imported", seconds=seconds)])
 
@@ -257,7 +264,7 @@ class Optimizer:
             self._rewrite()
             return
         known = self._statuses.of_rows[start:]
-        self._history.extend(History.of(self.problem, new, known, every_source=self._every_source))
+        self._history.extend(self._history_of(new, known))
         for key in self._statuses.withdrawn(start):
             self._taken[key] -= 1
             if self._taken[key] <= 0:
@@ -270,9 +277,7 @@ class Optimizer:
         """Build the history anew, and drop what was learnt from the old one."""
         self._history = GrowingHistory(self.problem)
         known, outside = self._statuses.of_rows, self._outside.statuses
-        self._history.extend(
-            History.of(self.problem, self.records, known, outside, every_source=self._every_source)
-        )
+        self._history.extend(self._history_of(self.records, known, outside))
         self._taken = self._tried - Counter(self._statuses.withdrawn())
         self._revision += 1
         self.fit = None

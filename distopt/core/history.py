@@ -1,7 +1,7 @@
 """Finished trials as the arrays that methods learn from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,12 +9,11 @@ import numpy as np
 
 from distopt.core import pareto
 from distopt.core.arrays import Bools, Floats, Ints
+from distopt.core.partial import usable_outputs
 from distopt.core.problem import Problem
 from distopt.core.sources import TRUTH, source_of, superseded_statuses
 from distopt.core.statuses import Judged, Statuses
-from distopt.core.trials import WORKED, Record, Status, with_formulas
-
-_COLUMNS = ("ids", "x", "y", "c", "crashed", "allowed", "fixed", "outputs", "source", "seconds")
+from distopt.core.trials import WORKED, Record, Status, is_incomplete, with_formulas
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,8 @@ class History:
     # (n,) as in `core.sources`. Rows of any but the truth are not `allowed`.
     source: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     seconds: Floats = field(default_factory=lambda: np.empty(0))  # (n,) NaN where unknown
+    # (n,) an output was never recorded, which is not the design's fault. Not `allowed` either.
+    incomplete: Bools = field(default_factory=lambda: np.empty(0, dtype=bool))
 
     def __post_init__(self) -> None:
         if len(self.allowed) < len(self.ids):
@@ -50,6 +51,8 @@ class History:
         if len(self.source) < len(self.ids):
             object.__setattr__(self, "source", np.full(len(self.ids), TRUTH))
             object.__setattr__(self, "seconds", np.full(len(self.ids), np.nan))
+        if len(self.incomplete) < len(self.ids):
+            object.__setattr__(self, "incomplete", np.zeros(len(self.ids), dtype=bool))
 
     @classmethod
     def of(
@@ -60,14 +63,18 @@ class History:
         outside: Mapping[int, Status] | None = None,
         *,
         every_source: bool = False,
+        with_incomplete: bool = False,
     ) -> Self:
         """The history of the records that are not excluded. `known` are their statuses.
 
         `outside` adds excluded ones by their ids, with the statuses that they would otherwise have.
         `every_source` adds the runs at cheaper levels, and the superseded ones.
+        `with_incomplete` adds those that are excluded only for lack of an output.
         """
         numbers = problem.space.numbers([record.trial.x for record in records])
-        judged = [status for status, _ in known or Statuses(problem, records).of_rows]
+        known = known or Statuses(problem, records).of_rows
+        judged = [status for status, _ in known]
+        incomplete = np.array([with_incomplete and is_incomplete(*j) for j in known], dtype=bool)
         allowed = np.array([status != Status.EXCLUDED for status in judged], dtype=bool)
         source = np.array([source_of(problem, record) for record in records], dtype=np.int64)
         allowed &= source == TRUTH
@@ -75,18 +82,20 @@ class History:
             outside = {**(outside or {}), **superseded_statuses(problem, records)}
         if outside:
             judged = [outside.get(r.trial.id, s) for r, s in zip(records, judged, strict=True)]
-        rows = [row for row, status in enumerate(judged) if status != Status.EXCLUDED]
+        rows = [row for row, s in enumerate(judged) if s != Status.EXCLUDED or incomplete[row]]
         rows = [row for row in rows if every_source or source[row] == TRUTH]
         kept = [(records[row], judged[row]) for row in rows]
         y = np.full((len(kept), len(problem.objectives)), np.nan)
         c = np.full((len(kept), len(problem.limits)), np.nan)
         raw = np.full((len(kept), len(problem.measured)), np.nan)
         values = with_formulas(problem, [record for record, _ in kept])
-        for row, ((_, status), outputs) in enumerate(zip(kept, values, strict=True)):
+        for row, ((record, status), outputs) in enumerate(zip(kept, values, strict=True)):
             if status in (*WORKED, Status.APPROXIMATE):
                 y[row] = [outputs[name] for name in problem.objectives]
                 c[row] = [limit.excess(outputs[limit.output]) for limit in problem.limits]
                 raw[row] = [outputs[name] for name in problem.measured]
+            elif record.outcome.outputs:
+                raw[row] = usable_outputs(problem, record)
         return cls(
             problem,
             np.array([record.trial.id for record, _ in kept], dtype=np.int64),
@@ -99,6 +108,7 @@ class History:
             raw,
             source[rows],
             np.array([record.seconds for record, _ in kept], dtype=float),
+            incomplete[rows],
         )
 
     def __len__(self) -> int:
@@ -108,7 +118,7 @@ class History:
         return type(self)(self.problem, *(column[rows] for column in self.columns().values()))
 
     def columns(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _COLUMNS}
+        return {column.name: getattr(self, column.name) for column in fields(self)[1:]}
 
     @property
     def inside(self) -> Self:
@@ -119,6 +129,11 @@ class History:
     def worked(self) -> Bools:
         """(n,) the run gave outputs: it is `feasible` or `violated`."""
         return np.asarray(~np.isnan(self.y[:, 0]))
+
+    @cached_property
+    def failed(self) -> Bools:
+        """(n,) the run did not work: it is `infeasible` or `failed`."""
+        return np.asarray(~self.worked & ~self.incomplete)
 
     @cached_property
     def feasible(self) -> Bools:

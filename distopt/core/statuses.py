@@ -12,7 +12,7 @@ from distopt.core.arrays import Floats
 from distopt.core.imports import Misscaling, Scales, disagreement
 from distopt.core.placeholders import Placeholders
 from distopt.core.problem import Problem
-from distopt.core.trials import OFF_GRID, WORKED, Record, Status, judge
+from distopt.core.trials import OFF_GRID, WORKED, Record, Status, is_incomplete, judge
 
 Judged = tuple[Status, str]  # A status, and the reason unless it is feasible.
 
@@ -91,12 +91,16 @@ class Statuses:
         return (Status.INFEASIBLE, reason) if reason else alone
 
     def withdrawn(self, start: int = 0) -> list[bytes]:
-        """The design of each retracted or contradicted record from row `start` on."""
+        """The design of each retracted, contradicted or incomplete record from row `start` on."""
         return [
             self._keys[row]
             for row in range(start, len(self.records))
             if self.of_rows[row][0] == Status.EXCLUDED
-            and (self.records[row].excluded or self._alone[row][0] in WORKED)
+            and (
+                self.records[row].excluded
+                or self._alone[row][0] in WORKED
+                or is_incomplete(*self._alone[row])
+            )
         ]
 
     def is_excluded_alone(self, row: int) -> bool:

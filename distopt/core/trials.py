@@ -18,6 +18,8 @@ MAX_REASON = 2000
 MAX_OUTPUT_BYTES = 10 * 2**20
 # Begins the reason of a run whose answer could not be used.
 UNUSABLE = "unusable answer: "
+LACKING = "The outputs lack "  # Goes on from that, if the answer had no other fault.
+_NO_VALUE = "has no value for "
 # In place of a digest, for a file that the simulator writes itself and so does not depend on.
 OWN = "own"
 CANCELLED = "cancelled by the user"  # The reason of a failure that is never retried.
@@ -97,6 +99,12 @@ class Record:
         return self.source == "imported" or bool(self.origin)
 
 
+class Lacking(InputError):
+    """An answer without an output that the problem needs. `outputs` are those that it has."""
+
+    outputs: dict[str, Any]
+
+
 def outcome_of(answer: object, problem: Problem) -> Outcome:
     """What a simulator's answer means: a dict of outputs, None, an exception or an Outcome."""
     if isinstance(answer, Outcome):
@@ -114,11 +122,19 @@ def outcome_of(answer: object, problem: Problem) -> Outcome:
             f"not {_text(repr(answer))[:200]}."
         )
     outputs = {str(name): _plain(value) for name, value in answer.items()}
-    for name in problem.measured:
-        if name not in outputs:
-            raise InputError(lacking(name, outputs, problem))
+    for name in filter(outputs.__contains__, problem.measured):
         outputs[name] = _number(outputs[name], name, problem)
+    for name in (name for name in problem.measured if name not in outputs):
+        error = Lacking(lacking(name, outputs, problem))
+        error.outputs = outputs
+        raise error
     return Outcome(Verdict.OK, outputs)
+
+
+def unusable(error: Exception) -> Outcome:
+    """The failure of a run whose answer `outcome_of` refused."""
+    outputs = error.outputs if isinstance(error, Lacking) else {}
+    return Outcome(Verdict.FAILED, outputs, f"{UNUSABLE}{error}")
 
 
 def lacking(name: str, given: Collection[str], problem: Problem) -> str:
@@ -126,9 +142,9 @@ def lacking(name: str, given: Collection[str], problem: Problem) -> str:
     spare = [other for other in given if other not in problem.measured] or list(given)
     users = [user for user, formula in problem.derived.parsed.items() if name in formula.names]
     if not users or name in problem.outputs:
-        return f"The outputs lack {name!r}. {near_miss(name, spare)}".strip()
+        return f"{LACKING}{name!r}. {near_miss(name, spare)}".strip()
     hint = near_miss(name, [*spare, *problem.variables, *problem.formulas])
-    return f"The outputs lack {name!r}, which the formula {users[0]!r} uses. {hint}"
+    return f"{LACKING}{name!r}, which the formula {users[0]!r} uses. {hint}"
 
 
 def _number(value: object, name: str, problem: Problem) -> float:
@@ -175,15 +191,21 @@ def judge(problem: Problem, records: Sequence[Record]) -> list[tuple[Status, str
 def _without_result(outcome: Outcome, problem: Problem) -> tuple[Status, str] | None:
     if outcome.verdict != Verdict.OK:
         return Status(outcome.verdict.value), outcome.reason
+    absent = None
     for name in problem.measured:
         value = outcome.outputs.get(name)
         if not isinstance(value, int | float):
-            return Status.EXCLUDED, f"has no value for {name}"
-        if not math.isfinite(value):
+            absent = absent or (Status.EXCLUDED, _NO_VALUE + name)
+        elif not math.isfinite(value):
             return Status.INFEASIBLE, f"{name} is {value}"
-        if problem.missing and value in in_either_precision(problem.missing):
+        elif problem.missing and value in in_either_precision(problem.missing):
             return Status.INFEASIBLE, f"{name} is {exact(value)}, which is declared missing"
-    return None
+    return absent
+
+
+def is_incomplete(status: Status, reason: str) -> bool:
+    """Whether a run is excluded only because one of its outputs was never recorded."""
+    return status == Status.EXCLUDED and reason.startswith(_NO_VALUE)
 
 
 def _approximate(design: Design, problem: Problem) -> tuple[Status, str] | None:

@@ -42,6 +42,11 @@ SURE_GAP = 10.0  # Beyond a gap of this ratio and more, no likelihood is needed.
 ORDINARY_SHARE = 0.3  # The values in at least this share of the space are ordinary.
 SCREENING_NUGGET = 1e-2
 
+# The other outputs of a run that failed to give one. A value is odd if it misses its prediction
+ODD_DEVIATIONS = 4.0  # by this many standard deviations
+ODD_SHARE = 0.02  # plus this share of the output's range.
+MOST_ODD = 0.25  # If a larger share of such runs has an odd value, none of them is believed.
+
 # Crashes
 LEAST_DECLARED = 3  # This many infeasible runs show that the simulator tells them from crashes.
 CRASH_CLUSTERING = 0.25  # Crashes cluster if they are this much commoner next to other crashes.

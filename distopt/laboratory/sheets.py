@@ -13,7 +13,7 @@ from distopt.laboratory import ids
 from distopt.tables import cells, designs, statuses
 from distopt.tables.columns import Columns
 from distopt.tables.layout import other_rows
-from distopt.tables.reader import Reader
+from distopt.tables.reader import PARTIAL, Reader
 from distopt.tables.sheet import load
 from distopt.tables.titles import match
 
@@ -107,9 +107,12 @@ class FilledSheet(Reader):
                 self.remark("not stored, since the status says that it is not finished", row)
         elif meaning != "ok" or not blank:
             return self._outcome(row, meaning, reason, x, outputs)
+        elif len(blank) < len(names) and columns.text("status", row).strip():
+            self.remark(PARTIAL, row)
+            return self._outcome(row, meaning, reason, x, outputs)
         elif begun or columns.text("status", row).strip():
-            lacking = ", ".join(map(repr, blank[:5]))
-            self.remark(f"not stored, for lack of {lacking} or a status such as failed", row)
+            lacking, word = ", ".join(map(repr, blank[:5])), "done or failed" if begun else "failed"
+            self.remark(f"not stored, for lack of {lacking} or a status such as {word}", row)
         elif not self._ids[row]:
             self.remark("skipped, with neither an id nor a result", row)
         return None

@@ -100,6 +100,8 @@ class Method(ABC, Generic[Model]):
     name: ClassVar[str]
     # False if proposals ignore results, so that they can be made far ahead.
     learns: ClassVar[bool] = True
+    # True if its history is to have the runs that are `incomplete`.
+    takes_incomplete: ClassVar[bool] = False
 
     def check(self, problem: Problem) -> None:
         """Raise `InputError` if these options do not suit the problem."""

@@ -19,7 +19,7 @@ def telling_failures(history: History, rows: Ints) -> Ints:
     no evidence of a boundary. It counts only if most of the runs nearest to it crashed too.
     """
     crashed = history.crashed[rows]
-    if not crashed.any() or (~history.worked & ~history.crashed).sum() < tuning.LEAST_DECLARED:
+    if not crashed.any() or (history.failed & ~history.crashed).sum() < tuning.LEAST_DECLARED:
         return rows
     latest = np.arange(len(history))[-_LATEST:]
     sample = latest[history.crashed[latest]][-_SAMPLE:]

@@ -9,6 +9,7 @@ A value that is far better than the rest may be a narrow optimum. It is wild onl
 the same design contradicts it.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from distopt.core.space import Space
 from distopt.models.gp.warp import Warp
 from distopt.models.inputs import feature_groups, log_inputs, log_spans
 from distopt.models.numerics import squared_distances
+from distopt.models.responses import bad_sides, modelled
 
 _FEWEST = 4  # Ordinary values, by which to judge the others.
 _NEIGHBOURS = 3
@@ -27,15 +29,32 @@ _LARGEST = 1e100  # In spreads of the ordinary values, so that squares do not ov
 _LOG_SQRT_2PI_E = 0.5 * np.log(2 * np.pi * np.e)
 
 
+class Screened(NamedTuple):
+    """An output to be searched for wildly large `values` (n,), which are NaN where unknown."""
+
+    values: Floats
+    valued: Bools  # (n,) the runs that are good in other ways, and so are harder to convict
+    eligible: Bools  # (n,) those that may be convicted
+
+
 def wild_runs(history: History, sample: Ints, front: Ints) -> Ints:
     """The rows with a wild output. Rows outside the `sample` are judged by its range alone."""
-    wild = _wild_in(history[sample], np.isin(sample, front))
+    outputs, responses = [], modelled(history.problem)
+    on_front, every = np.isin(np.arange(len(history)), front), history.worked
+    for place, sign in bad_sides(history.problem):
+        y = sign * responses[place].values(history)
+        # A constraint that is met is no reason to give a run up.
+        is_limit = sign > 0 and responses[place].limit is not None
+        outputs.append(
+            Screened(y, on_front & (not is_limit), every & (y > 0) if is_limit else every)
+        )
+    wild = wild_in(history[sample], [Screened(*(a[sample] for a in output)) for output in outputs])
     found = sample[wild]
     if len(found):
-        values = np.hstack([history.y, history.c]) / 2
+        values = np.column_stack([output.values for output in outputs]) / 2
         low, high = values[sample[~wild]].min(axis=0), values[sample[~wild]].max(axis=0)
         beyond = (values - low) / tuning.WILD_RATIO > high - low
-        beyond[:, history.y.shape[1] :] &= history.c > 0
+        beyond &= np.column_stack([output.eligible for output in outputs])
         beyond[sample] = beyond[front] = False
         found = np.union1d(found, np.flatnonzero(beyond.any(axis=1)))
     return np.union1d(found, far_better(history).contradicted)
@@ -65,8 +84,8 @@ def far_better(history: History) -> FarBetter:
     return FarBetter(rows[contradicted], rows[unrepeated])
 
 
-def _wild_in(history: History, on_front: Bools) -> Bools:
-    """(n,) which of these runs, all of which gave outputs, have one that is wildly bad."""
+def wild_in(history: History, outputs: Sequence[Screened]) -> Bools:
+    """(n,) which of these runs have a wild value in one of the `outputs`."""
     wild = np.zeros(len(history), dtype=bool)
     if len(history) <= _FEWEST:
         return wild
@@ -75,11 +94,8 @@ def _wild_in(history: History, on_front: Bools) -> Bools:
     scales = [x, log_inputs(x, spans)] if spans.any() else [x]
     distances = np.sqrt(squared_distances(x, x))
     np.fill_diagonal(distances, np.inf)
-    # A constraint that is met is no reason to give a run up.
-    outputs = [(y, on_front, np.ones_like(wild)) for y in history.y.T]
-    outputs += [(c, np.zeros_like(wild), c > 0) for c in history.c.T]
     for values, valued, eligible in outputs:
-        rows = np.flatnonzero(~wild)
+        rows = np.flatnonzero(~wild & ~np.isnan(values))
         rows = rows[np.argsort(values[rows], kind="stable")]
         heights, pairs = _heights(values[rows], valued[rows]), np.ix_(rows, rows)
         if heights is not None:
@@ -108,7 +124,7 @@ class _Suspects(NamedTuple):
 
 def _heights(ordered: Floats, on_front: Bools) -> Floats | None:
     """How far each value lies above the least, in units of a small but ordinary such distance."""
-    heights = ordered / 2 - ordered[0] / 2
+    heights = ordered / 2 - ordered[:1] / 2
     above = heights[heights > 0]
     if len(above) < _FEWEST:
         return None

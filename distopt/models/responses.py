@@ -56,6 +56,17 @@ def response_values(history: History) -> Floats:
     return np.array(values).reshape(len(values), len(history))
 
 
+def bad_sides(problem: Problem) -> list[tuple[int, float]]:
+    """Places in `modelled`, each with a sign that makes its large values the suspicious ones.
+
+    A formula may turn an output either way, so that output has both signs.
+    """
+    responses = modelled(problem)
+    used = problem.derived.measured([name for name in problem.outputs if name in problem.formulas])
+    both = [i for i, response in enumerate(responses) if response.name in used]
+    return [(i, 1.0) for i in range(len(responses))] + [(i, -1.0) for i in both]
+
+
 class Model(Protocol):
     """The model of one response. Its methods are those of `Output`, and take `Space.features`."""
 

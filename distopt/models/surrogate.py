@@ -15,8 +15,9 @@ from distopt.models.crashes import telling_failures
 from distopt.models.feasibility.blend import FailureModel
 from distopt.models.gp.output import Output
 from distopt.models.outliers import wild_runs
+from distopt.models.partial import partial_rows, taught
 from distopt.models.posterior import Posterior, Views
-from distopt.models.responses import Model, Response, response_values
+from distopt.models.responses import Model, Response, bad_sides, response_values
 from distopt.models.symmetry import symmetric
 
 _BLOCK = 2048
@@ -74,15 +75,19 @@ class Surrogate:
         history = as_failed(history, wild)
         front = history.front if np.isin(wild, front).any() else front
         views = Views(problem)
-        model_rows = tuple(rows for _ in views.responses)
         starts = warm.get("outputs")
-        if starts is None or len(starts) != len(model_rows):
-            starts, steps = [None] * len(model_rows), tuning.FIRST_FIT_STEPS
+        if starts is None or len(starts) != len(views.responses):
+            starts, steps = [None] * len(views.responses), tuning.FIRST_FIT_STEPS
         else:
             steps = tuning.REFIT_STEPS
-        fit = partial(cls.fit_model, history, steps=tune * steps)
-        models = tuple(map(fit, views.responses, model_rows, starts, symmetric(history)))
-        failure, failed = None, np.flatnonzero(~history.worked)
+        fit, mirrored = partial(cls.fit_model, history, steps=tune * steps), symmetric(history)
+        models, model_rows = taught(
+            history,
+            rows,
+            chosen(partial_rows(history), front, max(active - len(rows), tuning.EXTRA_ROWS)),
+            lambda own: tuple(map(fit, views.responses, own, starts, mirrored)),
+        )
+        failure, failed = None, np.flatnonzero(history.failed)
         failed = chosen(failed, front, max(active // 2, active - len(rows)))
         failed = telling_failures(history, failed)
         if len(failed):
@@ -125,9 +130,10 @@ class Surrogate:
         outgrown = len(rows) > min(
             tuning.RESCALE_GROWTH * len(self.rows), active + tuning.EXTRA_ROWS
         )
+        outgrown |= bool(len(partial_rows(history[new])))  # They must be screened.
         if self.failure:
             outgrown |= len(self.failure.ids) + len(new) > active + tuning.EXTRA_ROWS
-        failed = telling_failures(history, new[~history.worked[new]])
+        failed = telling_failures(history, new[history.failed[new]])
         if outgrown or (len(failed) and not self.failure) or self._is_startled(history[worked]):
             return self.fit(history, rng, self.warm, active=active, tune=False, front=front)
         models, model_rows = self.models, tuple(np.append(own, worked) for own in self.model_rows)
@@ -222,8 +228,10 @@ class Surrogate:
         if not len(new):
             return False
         x, known = new.problem.space.features(new.x)[0], response_values(self.history[self.rows])
-        for model, y, earlier in zip(self.models, response_values(new), known, strict=True):
-            usual = np.maximum(model.median(x), np.median(earlier))
+        values = response_values(new)
+        for place, sign in bad_sides(new.problem):
+            y, earlier = sign * values[place], sign * known[place]
+            usual = np.maximum(sign * self.models[place].median(x), np.median(earlier))
             if (y / tuning.WILD_RATIO - usual > (1 / tuning.WILD_RATIO - 1) * earlier.min()).any():
                 return True
         return False

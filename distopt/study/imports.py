@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from distopt.core.problem import Problem
 from distopt.core.text import counted
-from distopt.core.trials import Outcome, Record, Trial, Verdict
+from distopt.core.trials import Outcome, Record, Trial, Verdict, is_incomplete, judge
 from distopt.core.variables import Design
 from distopt.errors import listed
 from distopt.study.exclusion import own_reason, with_reason
@@ -51,7 +51,9 @@ def import_results(
     others = [record for same in by_content.values() for record in same if not own_reason(record)]
     gone = [r for r in others if r.source == "imported" and r.origin in revised]
     standing = {r.trial.id: r for r in others if not r.excluded}
-    for record in gone:
+    # A result that lacks an output must not keep out one that has it.
+    judged = zip(others, judge(problem, others), strict=True)
+    for record in gone + [record for record, pair in judged if is_incomplete(*pair)]:
         standing.pop(record.trial.id, None)
     taken = {} if problem.noisy else {design_of(r.trial.x): i for i, r in standing.items()}
     fresh = [(x, outcome) for x, outcome in unmatched if not taken or design_of(x) not in taken]

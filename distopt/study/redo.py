@@ -21,6 +21,7 @@ from distopt.core.trials import (
     Record,
     Verdict,
     outcome_of,
+    unusable,
 )
 from distopt.errors import InputError, listed
 from distopt.study.kept import READ, by_step, kept, review
@@ -240,7 +241,8 @@ class Redo:
         try:
             return outcome_of(outcome, self.problem)
         except (InputError, OverflowError) as error:
-            return replace(outcome, verdict=Verdict.FAILED, outputs={}, reason=f"{UNUSABLE}{error}")
+            bad = unusable(error)
+            return replace(outcome, verdict=bad.verdict, outputs=bad.outputs, reason=bad.reason)
 
     def _announce(self) -> None:
         if self.read:

@@ -98,10 +98,12 @@ class Columns:
                 if in_other_unit(missing[0], title):
                     self._check_unit(missing[0], title, unit_of(title))
             remedy = "" if missing[0] in self.problem.variables else dialects.remedy(sheet.titles)
+            if missing[0] in self.problem.measured and not remedy:
+                remedy = f"{near_miss(missing[0], spare)} If the runs lack it, add an empty one."
             raise InputError(
                 f"{sheet.name} has no column for {', '.join(map(repr, missing[:10]))}. It needs "
                 "one for each variable, and each output that an objective or a constraint uses. "
-                f"{remedy or near_miss(missing[0], spare)}"
+                f"{remedy.strip() or near_miss(missing[0], spare)}"
             )
         for name in (*self.needed, "status"):
             if len(found.get(name, ())) > 1:

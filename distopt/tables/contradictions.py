@@ -19,7 +19,7 @@ def contradicting(
         return []
     groups = defaultdict(list)
     for row, outcome in outcomes.items():
-        if all(math.isfinite(outcome.outputs[name]) for name in problem.measured):
+        if all(math.isfinite(outcome.outputs.get(name, math.nan)) for name in problem.measured):
             groups[designs[row]].append(row)
 
     def disagree(group: list[int]) -> bool:

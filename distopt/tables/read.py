@@ -12,7 +12,7 @@ from distopt.errors import InputError
 from distopt.tables import cells, contradictions, dialects, plans, statuses
 from distopt.tables.columns import Columns
 from distopt.tables.layout import other_rows
-from distopt.tables.reader import Reader
+from distopt.tables.reader import PARTIAL, Reader
 from distopt.tables.sheet import load
 
 # The reasons for an exclusion that lie in the problem, and so may not hold for another one.
@@ -69,9 +69,11 @@ class _Results(Reader):
                 self.remark("skipped as marked excluded", row)
             elif blank and meaning != "excluded":
                 self.remark("skipped for a blank variable", row)
-            elif meaning == "ok" and None in answers[row][: len(problem.measured)]:
-                self.remark("skipped for a blank output, with no status that says it failed", row)
+            elif meaning == "ok" and set(answers[row][: len(problem.measured)]) == {None}:
+                self.remark("skipped for blank outputs, with no status that says it failed", row)
             else:
+                if meaning == "ok" and None in answers[row][: len(problem.measured)]:
+                    self.remark(PARTIAL, row)
                 x, values = _filled(problem.variables, designs[row]), _filled(outputs, answers[row])
                 outcomes[row] = self._outcome(row, meaning, reason, x, values)
         self._check_parameters(outcomes)

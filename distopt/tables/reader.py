@@ -12,6 +12,7 @@ AMBIGUOUS = (
     "could have a decimal mark or a thousands separator. Save the file without thousands "
     "separators, and with one kind of decimal mark."
 )
+PARTIAL = "with a blank output, kept off the front but learnt from"
 _LINES_SHOWN = 8
 
 

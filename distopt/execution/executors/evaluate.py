@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from distopt.core.problem import Problem
-from distopt.core.trials import UNUSABLE, Outcome, Verdict, outcome_of
+from distopt.core.trials import Outcome, Verdict, outcome_of, unusable
 from distopt.errors import Infeasible, InputError, SetupError
 from distopt.simulators.base import Job, Simulator, observed
 
@@ -47,7 +47,7 @@ def _run(simulator: Simulator, problem: Problem, job: Job) -> tuple[Outcome, flo
     try:
         outcome = outcome_of(answer, problem)
     except (InputError, OverflowError) as error:
-        outcome = Outcome(Verdict.FAILED, reason=f"{UNUSABLE}{error}")
+        outcome = unusable(error)
     if isinstance(answer, Outcome):
         outcome = replace(
             answer, verdict=outcome.verdict, outputs=outcome.outputs, reason=outcome.reason

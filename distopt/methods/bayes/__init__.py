@@ -46,6 +46,7 @@ class Bayes(Method[Surrogate]):
     """
 
     name: ClassVar[str] = "bayes"
+    takes_incomplete: ClassVar[bool] = True
     model: ClassVar[type[Surrogate]] = Surrogate
     terms: ClassVar[tuple[Term, ...]] = (
         pending_distance,
@@ -75,7 +76,8 @@ class Bayes(Method[Surrogate]):
         return WithSources(self)
 
     def wants_fit(self, history: History, fitted: int, state: State) -> bool:
-        enough = min(tuning.REFIT_GROWTH / self.effort**2 * fitted, tuning.REFIT_ROWS)
+        whole = fitted - int(history.incomplete[:fitted].sum())  # Some outputs have no more rows.
+        enough = min(tuning.REFIT_GROWTH / self.effort**2 * whole, tuning.REFIT_ROWS)
         return len(history) - fitted >= enough and bool(history.worked.any())
 
     def fit(

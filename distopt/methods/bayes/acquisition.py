@@ -60,7 +60,7 @@ def feasibility(context: Context) -> Score:
     And while nothing is feasible, the limits are relaxed to a little below the least violation.
     """
     history = context.history
-    streak = np.cumprod(~history.worked[::-1][: tuning.LONGEST_STREAK]).sum()
+    streak = np.cumprod(history.failed[::-1][: tuning.LONGEST_STREAK]).sum()
     power = 1 + tuning.STREAK_POWER * max(streak - 1, 0)
     slack: Floats | float = 0.0
     if context.improvement is None:

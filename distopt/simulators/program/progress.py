@@ -50,7 +50,7 @@ class Progress:
             if self.done == len(self.cases):
                 outcome = Outcome(Verdict.OK, self.outputs)
             elif not self.whole and (broken := self._broken_limits()):
-                outcome = Outcome(Verdict.INFEASIBLE, self.outputs, broken)
+                outcome = Outcome(Verdict.INFEASIBLE, self._final_outputs(), broken)
             else:
                 return
         named = case.name and outcome.reason
@@ -94,9 +94,12 @@ class Progress:
                 return True
         return outcome.verdict == Verdict.FAILED
 
-    def _broken_limits(self) -> str:
+    def _final_outputs(self) -> dict[str, Any]:
         to_come = {name for case in self.cases[self.done :] for name in case.reading.patterns}
-        final = {name: value for name, value in self.outputs.items() if name not in to_come}
+        return {name: value for name, value in self.outputs.items() if name not in to_come}
+
+    def _broken_limits(self) -> str:
+        final = self._final_outputs()
         return broken_limits(self.problem, self.journal.trial, final) if self.problem else ""
 
 

@@ -100,13 +100,16 @@ def test_a_status_marks_failures_and_blank_outputs_without_one_are_unknown(read)
         2: Verdict.FAILED,
         3: Verdict.FAILED,
         4: Verdict.INFEASIBLE,
+        6: Verdict.OK,
         8: Verdict.OK,
         9: Verdict.FAILED,
         10: Verdict.OK,
     }
-    assert math.isnan(imported.results[3][1].outputs["mass"])
-    blank, unfinished, variable = imported.notes
-    assert "blank output" in blank and blank.endswith("lines 5, 6.")
+    assert imported.results[3][1].outputs == {"mass": 1}
+    assert math.isnan(imported.results[4][1].outputs["mass"])
+    blank, partial, unfinished, variable = imported.notes
+    assert "skipped for blank outputs" in blank and blank.endswith("line 5.")
+    assert partial.endswith("kept off the front but learnt from: line 6.")
     assert unfinished.endswith("not finished: line 7.")
     assert variable.endswith("blank variable: line 11.")
 

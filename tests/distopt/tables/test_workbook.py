@@ -26,6 +26,8 @@ def test_the_sheet_with_the_results_is_found_and_read_like_a_csv_file(beam):
     assert [(design, outcome.outputs) for design, outcome in found.results] == [
         ({"width": 10, "ribs": 2}, {"mass": 1.5, "sag": 9.25, "Run": 1}),
         ({"width": 20.5, "ribs": 3}, {"mass": 3, "sag": 1.2, "Run": 2}),
+        ({"width": 5, "ribs": 1}, {"sag": 2, "Run": 3}),
+        ({"width": 6, "ribs": 1}, {"sag": 2, "Run": 4}),
     ]
     (note,) = found.notes
     assert "sheet 'runs'" in note and "blank output" in note and note.endswith("rows 7, 8.")

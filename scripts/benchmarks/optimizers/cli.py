@@ -5,7 +5,7 @@ import json
 from functools import partial
 from pathlib import Path
 
-from benchmarks.optimizers import ablation, set_aside, suite, timing, tuning
+from benchmarks.optimizers import ablation, long_runs, set_aside, suite, timing, tuning
 from benchmarks.optimizers.dirty import KINDS
 from benchmarks.optimizers.runs import METHODS, RESULTS, SETTINGS, Run, stored_name
 
@@ -70,6 +70,18 @@ def ablate(args):
     print(ablation.report(store, problems))
 
 
+def failures(args):
+    print(long_runs.random_failures(args.problems, args.seeds, args.answers))
+
+
+def filling(args):
+    print(long_runs.filling(args.seeds, args.budget))
+
+
+def far_reference(args):
+    print(long_runs.far_reference(args.seeds))
+
+
 def parser():
     main = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     commands = main.add_subparsers(required=True)
@@ -112,6 +124,18 @@ def parser():
     sub = command("ablation", ablate, "What each part of bayes is worth.", SCRATCH, jobs=True)
     sub.add_argument("--problems", nargs="+", default=["tuning"], help="names or groups")
     sub.add_argument("--seeds", type=seed_range, default="2000-2009", help="as in 2000-2009")
+
+    def with_seeds(name, action, text):
+        sub = command(name, action, text)
+        sub.add_argument("--seeds", type=seed_range, default="0-9", help="as in 0-9")
+        return sub
+
+    sub = with_seeds("failures", failures, "What it costs if a tenth of the runs fail at random.")
+    sub.add_argument("--problems", nargs="+", choices=suite.BUILT_IN, default=suite.BUILT_IN[:6])
+    sub.add_argument("--answers", nargs="+", choices=long_runs.ANSWERS, default=long_runs.ANSWERS)
+    sub = with_seeds("filling", filling, "How DTLZ2's front fills in, beside nsga2.")
+    sub.add_argument("--budget", type=int, default=5000)
+    with_seeds("far-reference", far_reference, "What a reference far out of reach costs.")
 
     command("growth", lambda args: print(timing.report()), "Time proposals on larger studies.")
     return main

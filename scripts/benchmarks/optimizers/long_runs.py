@@ -1,4 +1,4 @@
-"""Longer runs of `bayes`: the built-in problems with random failures, and a front that must fill."""
+"""Longer runs of `bayes`: with random failures, and on a front that must keep filling in."""
 
 from functools import partial
 

@@ -27,6 +27,7 @@ MAX_BOXES = 1000
 _MAX_FRONT = 300
 _NEIGHBOURS = 2000
 _LEAST_STD = 1e-9
+_FAR = 1e9
 
 
 class Acquisition:
@@ -35,7 +36,9 @@ class Acquisition:
     def __init__(self, settings: Settings, models: Models, history: History) -> None:
         self._settings, self._models = settings, models
         space = history.problem.space
-        self._weights = np.array(settings.weights) / sum(settings.weights)
+        # Halving the gaps between designs takes 2^d times as many, so exploring pays less with d.
+        weights = settings.weights or (1.0, 0.01, 0.5**space.dimension)
+        self._weights = np.array(weights) / sum(weights)
         self._farthest = -np.expm1(-settings.epsilon * space.dimension)
         self._known = space.features(history.x[-_NEIGHBOURS:])[0]
         front = history.y[history.front]
@@ -46,6 +49,9 @@ class Acquisition:
             self._reference = np.fmax(self._reference, pareto.infer_reference(usable))
         best = (front if len(front) else history.y[history.worked]).min(axis=0)
         self._span = self._reference - best
+        # To q, all that lies beyond a given reference is dominated, as it is to E.
+        limited = self._reference == history.given_reference
+        self._limits = (_FAR * (np.eye(len(limited)) - 1))[limited]
         self._set_front((front - self._reference) / self._span)
 
     def add_pending(self, x: Floats) -> None:
@@ -123,7 +129,7 @@ class Acquisition:
 
     def _margins(self, mean: Floats, std: Floats) -> Floats:
         """(q, n, m) by how many deviations each point of the front beats each prediction."""
-        return (mean[:, None, :] - self._front) / std[:, None, :]
+        return (mean[:, None, :] - np.vstack([self._front, self._limits])) / std[:, None, :]
 
     def _improvement(self, mean: Floats, std: Floats) -> Floats:
         if not len(self._front):

@@ -10,9 +10,9 @@ from distopt.methods.checks import check_estimator, one_of, positive
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    weights: Sequence[float] = (1.0, 0.01, 0.3)
+    weights: Sequence[float] | None = None
     gamma: float = 100.0
-    epsilon: float = 10.0
+    epsilon: float = 40.0
     cutoff: float | None = None
     regressor: Any = "gp"
     degree: int = 2
@@ -22,9 +22,11 @@ class Settings:
     polish: bool = True
 
     def __post_init__(self) -> None:
-        weights = _numbers(self.weights, 3, "`weights` (optimisation, constraint, exploration)")
-        if min(weights) < 0 or not any(weights):
-            raise InputError(f"`weights` must be at least 0 and not all 0, not {self.weights!r}.")
+        if self.weights is not None:
+            weights = _numbers(self.weights, 3, "`weights` (optimisation, constraint, exploration)")
+            if min(weights) < 0 or not any(weights):
+                raise InputError(f"`weights` must be at least 0 and not all 0, not {weights}.")
+            object.__setattr__(self, "weights", weights)
         if not isinstance(self.initial_region, Mapping):
             raise InputError(
                 f"`initial_region` must be a dict of name to (low, high), not "
@@ -34,7 +36,6 @@ class Settings:
             name: _numbers(bounds, 2, f"The initial region of {name!r} (low, high)")
             for name, bounds in self.initial_region.items()
         }
-        object.__setattr__(self, "weights", weights)
         object.__setattr__(self, "initial_region", region)
         for name in ("gamma", "epsilon", *(() if self.cutoff is None else ("cutoff",))):
             positive(getattr(self, name), f"`{name}`")

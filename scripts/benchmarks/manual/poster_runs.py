@@ -9,11 +9,10 @@ from benchmarks.optimizers.session import Session, shares
 import distopt as do
 
 POPULATION = 50
-ADAPTIVE = do.Adaptive()
 # name: (method, designs a round)
 OWN = {
-    "adaptive-1": (ADAPTIVE, 1),
-    "adaptive-5": (ADAPTIVE, 5),
+    "adaptive-1": ("adaptive", 1),
+    "adaptive-5": ("adaptive", 5),
     "bayes": ("bayes", 1),
     "nsga2": (do.NSGA2(population=POPULATION), POPULATION),
 }
@@ -59,7 +58,7 @@ def adasamp(session):
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        adasamp_peer.run(session, ADAPTIVE.weights, ADAPTIVE.gamma, ADAPTIVE.epsilon)
+        adasamp_peer.run(session, weights=(1, 0.01, 0.3), gamma=100, eps=10)
 
 
 def _runner(method, designs):

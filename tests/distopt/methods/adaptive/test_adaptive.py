@@ -58,9 +58,10 @@ def test_truncation_counts_the_outcomes_in_cells_that_touch_the_ellipsoid(rng):
     assert grid.improvement(mean[None], std[None], 1) == pytest.approx(np.mean(gains), rel=0.02)
 
 
-def acquisition(**options):
+def acquisition(reference=None, **options):
     variables = {"a": do.Real(0, 1), "turn": do.Real(0, 1, periodic=True), "c": do.Choice([0, 1])}
     problem = do.Problem(variables, {"f": "min", "g": "max"}, constraints={"h": "<= 0.7"})
+    problem = problem.replace(reference=reference)
     optimizer, rng = do.Optimizer(problem, do.Adaptive(**options)), np.random.default_rng(1)
     for x in problem.space.decode(rng.random((24, 3))):
         wave = np.sin(2 * np.pi * x["turn"])
@@ -90,7 +91,26 @@ def test_the_three_utilities_follow_their_formulas(rng):
     assert score(x) == pytest.approx((3 * optimise + 2 * learn + explore) / 6, abs=1e-9)
 
 
-@pytest.mark.parametrize("options", [{}, {"cutoff": 9}, {"regressor": "ridge"}, OWN_MODELS])
+def test_what_is_predicted_beyond_a_given_reference_is_not_explored(rng):
+    free, models, history = acquisition()
+    limited = acquisition(reference={"f": 0.1})[0]
+    x = history.problem.space.features(rng.random((300, 3)))[0]
+    mean, std = models.predict(x)
+    within = stats.norm.cdf(0.1, mean[:, 0], std[:, 0])
+    before, after = free.utilities(x)[:, 1:], limited.utilities(x)[:, 1:]
+    assert before[within < 0.01].max() > 0.01
+    assert after == pytest.approx(before * within[:, None], abs=1e-9)
+
+
+def test_the_default_weight_of_exploration_halves_with_each_variable(rng):
+    score, _, history = acquisition()
+    x = history.problem.space.features(rng.random((50, 3)))[0]
+    assert score(x) == pytest.approx(acquisition(weights=(1, 0.01, 1 / 8))[0](x))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"reference": {"f": 0.3}}, {"cutoff": 9}, {"regressor": "ridge"}, OWN_MODELS]
+)
 def test_gradients_match_differences(rng, options):
     score, _, history = acquisition(weights=(1, 1, 1), gamma=10, **options)
     space = history.problem.space

@@ -105,6 +105,8 @@ def _options(target: str, real: bool) -> dict[str, Any]:
                 "solver, or add --real."
             )
         return options | {"target": pilot, "methods": run.get("method")}
+    if "queue" in run:
+        raise InputError("--real would run the solver here, and not in its `queue`. Leave it out.")
     count = run.get("workers")
     return (
         options

@@ -46,6 +46,7 @@ class _Followed:
     # It has never been offered, it may have been submitted, it is known not to be, or it has been.
     stage: Literal["new", "in doubt", "absent", "submitted"]
     seen: Traces = field(default_factory=Traces)
+    attached: bool = False  # An earlier driver made it, perhaps with other settings.
     started: float | None = math.nan  # As last reported.
     last_running: float = 0.0  # Unix time
     over_since: float | None = None  # When it was first found to have ended, or to be impossible.
@@ -80,7 +81,6 @@ class QueueExecutor(Executor):
         self._silent = False
         self._in_queue = False  # At the last poll: any job of the study, even one with a result.
         self._proven = False  # A job that was submitted from here has started.
-        self._began = time.time()
         self._said: set[str] = set()
         self._events: list[Event] = []
 
@@ -98,7 +98,9 @@ class QueueExecutor(Executor):
         taken = {followed.worker for followed in self._jobs.values()}
         worker = min(set(range(len(taken) + 1)) - taken)
         if self._spool.has_task(job.handle):
-            followed = _Followed(job, worker, "in doubt", self._spool.traces(job.handle))
+            followed = _Followed(
+                job, worker, "in doubt", self._spool.traces(job.handle), attached=True
+            )
         else:
             followed = _Followed(job, worker, "new")
         self._jobs[job.trial.id] = followed
@@ -195,7 +197,7 @@ class QueueExecutor(Executor):
                 self._say(f"The files of a job cannot be read for now: {error}.")
                 continue
             one.seen = replace(seen, id=seen.id or one.seen.id)
-            self._proven |= seen.claimed and (seen.submitted or 0) >= self._began
+            self._proven |= seen.claimed and not one.attached
             if seen.result:
                 self._finish(one, *seen.result)
             elif not self._silent:

@@ -57,7 +57,7 @@ def main(folder: Path, variable: str) -> None:
     outcome, seconds = _supervised(folder, requeued)
     if outcome.verdict not in (Verdict.OK, Verdict.LOST):
         # A solver may well notice such trouble first, and give up with an ordinary error.
-        trouble = schedulers.slurm_trouble() if variable == "SLURM_JOB_ID" else ""
+        trouble = schedulers.slurm_trouble(outcome.log) if variable == "SLURM_JOB_ID" else ""
         if resumed and outcome.verdict != Verdict.INFEASIBLE:
             trouble = trouble or "its job was suspended"
         if trouble == schedulers.ENDING:

@@ -157,6 +157,9 @@ _SLURM_REASONS = {
     State.STUCK: "launch failed requeued held",
     State.HELD_UP: ".*",
 }
+_SRUN_CUT_OFF = re.compile(
+    r"srun: error: .*(Unable to contact|Socket timed out|Node failure|connection failure)"
+)
 
 
 class Slurm(Scheduler):
@@ -188,17 +191,19 @@ class Slurm(Scheduler):
         return [f"--{k}" if v is True else f"--{k}={v}" for k, v in given.items() if v is not None]
 
 
-def slurm_trouble() -> str:
+def slurm_trouble(log: str) -> str:
     """In a job whose solver has failed: what the cluster has done to it, if anything."""
     job_id, nodes = os.environ["SLURM_JOB_ID"], os.environ["SLURM_JOB_NUM_NODES"]
     try:
         listing = _answer(["squeue", "-h", "-t", "all", "-j", job_id, "-O", "State,PreemptTime"])
     except Silent:
-        return "Slurm did not answer, which srun and mpirun need" if nodes != "1" else ""
+        listing = "RUNNING N/A"
     if re.fullmatch(r"\w+\s+(N/A|None)\s*", listing) is None:
         return "its job was preempted"
     if not listing.startswith("RUNNING"):
         return ENDING
+    if _SRUN_CUT_OFF.search(log):
+        return "srun could not reach the cluster"
     if nodes != "1":  # Slurm takes minutes to miss a node.
         every_node = ["srun", "--overlap", f"-N{nodes}", f"-n{nodes}", "true"]
         try:

@@ -197,6 +197,33 @@ def test_nothing_that_the_cluster_does_is_a_designs_fault(slurm, monkeypatch, ba
     assert capsys.readouterr().err.count("does not answer") == 1
 
 
+@pytest.mark.parametrize(
+    "words, listing, verdict",
+    [
+        ("diverged", "", "failed"),
+        ("srun: error: Unable to contact slurm controller", "", "lost"),
+        ("diverged", "RUNNING 2027-01-04T16:00:00", "lost"),
+    ],
+)
+def test_a_failure_counts_only_in_an_undisturbed_job(slurm, monkeypatch, words, listing, verdict):
+    if listing:
+        shim(monkeypatch, "squeue", f'[ "$4" = -j ] && echo {listing} || exec $REAL "$@"')
+    script("solve", f'#!/bin/sh\nmkdir ../../once && echo "{words}" >&2 && exit 1\necho "f = $1"')
+    assert verdicts(run(budget=1))[0] == (0, verdict)
+
+
+@pytest.mark.parametrize("state, verdict", [("TIMEOUT", "failed"), ("OUT_OF_MEMORY", "died")])
+def test_a_job_that_outgrows_its_limits_is_its_designs_fault(slurm, monkeypatch, state, verdict):
+    """A real time limit takes a minute, so Slurm's word for a cancelled job is changed."""
+    leave(slurm, count=1)
+    wait_until(starts)
+    slurm.run("scancel", *slurm.jobs())
+    shim(monkeypatch, "squeue", f'$REAL "$@" | sed s/CANCELLED/{state}/')
+    while (first := verdicts(run(budget=1, time_limit=1))[0]) == (0, None):
+        pass
+    assert first == (0, verdict)
+
+
 def steps(factor=1):
     script(
         "post", f"#!/bin/sh\necho post >> ../../posts\nawk '{{print \"f =\", $3 * {factor}}}' raw"
@@ -217,6 +244,8 @@ def test_a_requeued_job_keeps_the_steps_that_it_had_finished(slurm, background):
     slurm.run("scontrol", "requeue", job)
     wait_until(lambda: slurm.jobs() == {job: "PENDING"} and do.load("study").standing.queued)
     Path("study/more").touch()
+    time.sleep(1)  # Slurm takes a launch in the same second for the old one.
+    slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")
     assert_right(result := driver.result(), slurm)
     assert (starts(), verdicts(result)) == ([0], [(0, "ok")])
 

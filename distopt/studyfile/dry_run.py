@@ -141,6 +141,8 @@ def _design(problem: Problem, simulator: Simulator, settings: Sequence[str]) -> 
     start = 0.5 + rng.uniform(0.01, 0.04, (1, space.dimension)) * (space.levels == 0)
     near, legal = region.repair(space, start, rng)
     design = space.decode(near if legal[0] else region.sample(space, 200, rng))[0]
+    for other in space.decode(region.sample(space, 200, rng)) if space.conditions else ():
+        design = other | design  # The settings may make further variables active.
     design = simulator.as_read(space.canonical(design | space.typed(settings)))
     if objection := space.objections([design])[0]:
         raise InputError(f"The design {design!r} cannot be run: {objection}.")

@@ -6,6 +6,7 @@ from distopt.core.variables import Design
 from distopt.errors import InputError
 from distopt.tables import cells
 from distopt.tables.columns import Columns
+from distopt.tables.layout import names_branch
 from distopt.tables.reader import AMBIGUOUS
 from distopt.tables.sheet import load
 from distopt.tables.titles import loose
@@ -92,6 +93,8 @@ def _is_remark(columns: Columns, row: int) -> bool:
     if not is_choice and (first.startswith("# ") or first.casefold().rstrip(":") in _FOOTERS):
         return True
     if not columns.reals or any(columns.numbers[name][row] is not None for name in columns.reals):
+        return False
+    if names_branch(columns, row):
         return False
     are_units = row == 0 and not any(text[0].isdigit() for text in filled.values())
     is_footnote = len(variables) > 1 and list(filled.values()) == [first] and first[0].isalpha()

@@ -71,8 +71,8 @@ def _is_text(columns: Columns, row: int) -> bool:
     choices = [name for name in columns.problem.variables if name not in columns.reals]
     if _first_cell(columns, row).startswith("# "):
         return True
-    if columns.problem.space.conditions and any(_has_option(columns, n, row) for n in choices):
-        return False  # Every number may be inactive.
+    if names_branch(columns, row):
+        return False
     if not columns.reals:
         texts = {name: columns.text(name, row).strip() for name in choices}
         ruled = not any(texts.values())
@@ -81,9 +81,13 @@ def _is_text(columns: Columns, row: int) -> bool:
     return all(number is None for number in read)
 
 
-def _has_option(columns: Columns, name: str, row: int) -> bool:
-    options = options_of(columns.problem.variables[name])
-    return columns.text(name, row).strip().casefold() in {str(o).casefold() for o in options}
+def names_branch(columns: Columns, row: int) -> bool:
+    """Whether a row holds an option that decides what is active, and so may need no number."""
+    return any(
+        columns.text(name, row).strip().casefold() == str(option).casefold()
+        for name, variable in columns.problem.space.conditions.parents.items()
+        for option in options_of(variable)
+    )
 
 
 def _first_cell(columns: Columns, row: int) -> str:

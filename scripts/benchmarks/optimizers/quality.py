@@ -56,14 +56,17 @@ def reference(name):
     return np.array(kept[name])
 
 
+def running(y, reference):
+    """The quality (n,) after each of the results `y` (n, m). One objective needs no `reference`."""
+    if y.shape[1] == 1:
+        return np.maximum.accumulate(np.where(np.isnan(y[:, 0]), -np.inf, -y[:, 0]))
+    return hypervolumes(y, reference)
+
+
 def curve(name, trace):
     """Entry k is the quality k evaluations after the initial design."""
     y = trace["y"].astype(float)
-    if y.shape[1] == 1:
-        quality = np.maximum.accumulate(np.where(np.isnan(y[:, 0]), -np.inf, -y[:, 0]))
-    else:
-        quality = hypervolumes(y, reference(name))
-    return quality[trace["initial"] - 1 :]
+    return running(y, reference(name) if y.shape[1] > 1 else None)[trace["initial"] - 1 :]
 
 
 def _tolerance(quality):

@@ -193,7 +193,7 @@ class QueueExecutor(Executor):
         for one in followed:
             try:
                 seen = self._spool.traces(one.job.handle)
-            except (OSError, ValueError) as error:  # Such as a stale handle, on NFS.
+            except OSError as error:  # Such as a stale handle, on NFS.
                 self._say(f"The files of a job cannot be read for now: {error}.")
                 continue
             one.seen = replace(seen, id=seen.id or one.seen.id)

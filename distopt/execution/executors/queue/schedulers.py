@@ -152,7 +152,7 @@ _SLURM_STATES = {
 }
 _SLURM_REASONS = {
     State.WAITING: "None|Priority|Resources|BeginTime|Cleaning|Prolog|Licenses",
-    State.IMPOSSIBLE: r"Partition(Config|NodeLimit|TimeLimit)|BadConstraints|Invalid\w+"
+    State.IMPOSSIBLE: r"Partition(Config|NodeLimit|TimeLimit)|BadConstraints"
     r"|DependencyNeverSatisfied|\w+NotAllowed|\w+Per(Job|Node)(Limit)?|MaxMemPerLimit",
     State.STUCK: "launch failed requeued held",
     State.HELD_UP: ".*",

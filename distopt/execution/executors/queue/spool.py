@@ -79,7 +79,7 @@ class Spool:
 
     def traces(self, handle: str) -> Traces:
         folder, found = self.root / handle, Traces()
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, ValueError):  # A damaged result is none.
             # Unlike asking for a file by name, listing makes NFS look at the server again.
             names = {path.name for path in folder.iterdir()}
             if ID in names:

@@ -98,8 +98,8 @@ CONSTRAINT_BANDWIDTH = 0.4
 # Durations, under a time limit
 DURATION_SPREAD = 0.15  # Durations vary if the standard deviation of their logarithm is above this,
 DURATION_EVIDENCE = 3.0  # and depend on the design if that gains this much log likelihood.
-DURATION_POWER = 1.0  # The improvement is divided by this power of the seconds, at the start.
-DURATION_COOLING = 1.0  # That power falls as this one of the share of runs still to come.
+DURATION_POWER = 4.0  # The improvement is divided by this power of the seconds, at the start.
+QUICKEST_OF = 12  # How many random designs are drawn for each initial one.
 
 # Exploration
 EXPLORATION_CANDIDATES = 128

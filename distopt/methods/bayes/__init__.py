@@ -20,7 +20,7 @@ from distopt.methods.bayes.acquisition import (
     pending_distance,
 )
 from distopt.methods.bayes.context import Context
-from distopt.methods.bayes.duration import duration
+from distopt.methods.bayes.duration import duration, initial_designs
 from distopt.methods.bayes.exploration import Explorer, coordinate_perturbation, empty_regions
 from distopt.methods.bayes.search import ModelFreeSearch, Search
 from distopt.methods.bayes.sources import WithSources
@@ -94,7 +94,7 @@ class Bayes(Method[Surrogate]):
         missing = size - len(history) - len(request.pending) if len(history) else request.count
         x = request.pending[:0]
         if missing > 0:
-            x = space_filling(request, min(missing, request.count))
+            x = initial_designs(request, min(missing, request.count))
         elif len(doubtful := _doubtful_design(request)):
             x = doubtful
         elif not state.get("reversed") and _is_long(request):

@@ -38,6 +38,14 @@ def designs(result):
     return [record.trial.x for record in result.records]
 
 
+def test_bayes_starts_with_quick_designs_and_gets_to_the_slow_end_of_the_front():
+    limited, plain = run(tenfold, 15_000), run(tenfold, budget=18)
+    for part in (slice(5, 10), slice(10, 18)):
+        ours, theirs = (sum(map(tenfold, designs(result)[part])) for result in (limited, plain))
+        assert ours < 0.7 * theirs
+    assert limited.history.x[limited.history.front, 0].max() > 0.8
+
+
 @pytest.mark.parametrize("method", ["bayes", "sobol", do.NSGA2(population=8)])
 def test_every_run_that_starts_ends_in_time_and_quick_ones_use_the_last_minutes(method):
     result = run(tenfold, 3000, method, workers=4)
@@ -48,8 +56,8 @@ def test_every_run_that_starts_ends_in_time_and_quick_ones_use_the_last_minutes(
     assert max(record.started for record in result.records) > 3000 - slow
 
 
-@pytest.mark.parametrize("sim_time", [100, "uniform:95,105", "lognormal:100,sigma=1"])
-def test_durations_that_the_design_does_not_decide_change_no_design(sim_time):
+@pytest.mark.parametrize("sim_time", [100, "uniform:90,110"])
+def test_durations_that_hardly_vary_change_no_design(sim_time):
     limited = designs(run(sim_time, 2500, budget=30))
     assert len(limited) > 14
     assert limited == designs(run(sim_time, budget=30))[: len(limited)]

@@ -22,7 +22,7 @@ from distopt.core.trials import Outcome, Record, Trial
 from distopt.core.variables import Design
 from distopt.errors import DistoptError, InputError, finite_number, whole_number
 from distopt.methods.base import Fit, FitJob, Method, Request, State
-from distopt.methods.outside import WithOutside, learns_outside
+from distopt.methods.outside import WithOutside
 from distopt.result import Result
 
 if TYPE_CHECKING:
@@ -52,14 +52,13 @@ class Optimizer:
         self.problem = problem
         self.method = methods.resolve(method)
         self.method.check(problem)
-        self._learns_outside = learns_outside(self.method, problem)
-        # What fits and proposes: the method, made to read `history` if that can have outside rows.
-        learner = self.method.with_sources() or self.method
-        self.learner = WithOutside(learner) if self._learns_outside else learner
+        # What fits and proposes: the method, made to read every row of `history` if it can.
+        wider = self.method.with_sources()
+        self.learner = WithOutside(wider) if wider else self.method
         self._history_of = partial(
             History.of,
             problem,
-            every_source=learner is not self.method,
+            every_source=wider is not None,
             with_incomplete=self.method.takes_incomplete,
         )
         self._outside = Outside()
@@ -271,7 +270,7 @@ class Optimizer:
                 del self._taken[key]
 
     def _find_outside(self, start: int) -> bool:
-        return self._learns_outside and self._outside.extend(self._statuses, start)
+        return self.learner is not self.method and self._outside.extend(self._statuses, start)
 
     def _rewrite(self) -> None:
         """Build the history anew, and drop what was learnt from the old one."""

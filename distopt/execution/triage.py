@@ -57,6 +57,7 @@ class Triage:
         self._last_good_start = -math.inf
         self._probe: Trial | None = None
         self._successes = 0
+        self._truth_worked = False  # A cheaper level's success says little of the true one.
         self._failed_before: set[int] = set()
         self._quickest = math.inf
         # A design that today's problem excludes must not be run again, even as a probe.
@@ -108,7 +109,7 @@ class Triage:
         if verdict == Verdict.FAILED:
             if started >= self._last_good_start and record.trial.id not in self._failed_before:
                 self.streak.append(record)
-            if self.known_good is None:
+            if self.known_good is None or not (self._truth_worked or self._is_cheap(record)):
                 self._provisional.append(record)
                 self._causes[_cause(record.outcome)] += 1
             return
@@ -121,8 +122,13 @@ class Triage:
         self.streak = [failure for failure in self.streak if (failure.started or 0.0) > started]
         if (record.seconds or 0) < self._quickest:
             self.known_good, self._quickest = record, record.seconds or 0
-            self._provisional.clear()
-            self._causes.clear()
+        self._truth_worked |= not self._is_cheap(record)
+        unproven = [] if self._truth_worked else self._provisional
+        self._provisional = [failure for failure in unproven if not self._is_cheap(failure)]
+        self._causes = Counter(_cause(failure.outcome) for failure in self._provisional)
+
+    def _is_cheap(self, record: Record) -> bool:
+        return bool(self._problem.space.source(record.trial.x))
 
     def begin_probe(self) -> Trial | None:
         """A design that worked, to run again if too many have failed in a row to be chance."""
@@ -173,14 +179,16 @@ class Triage:
             return None
         cause = self._causes.most_common(1)[0][0]
         example = next(r.outcome for r in self._provisional[::-1] if _cause(r.outcome) == cause)
+        where = "at the true level" if self.known_good else "yet"
         return SetupError(
-            f"No design has worked yet and {count} failed alike, so the set-up looks broken. "
+            f"No design has worked {where} and {count} failed alike, so the set-up looks broken. "
             + _account(example)
         )
 
     def blameless(self) -> list[Trial]:
         """The failed trials that the fault explains."""
-        return [record.trial for record in (self.streak if self.known_good else self._provisional)]
+        failures = self._provisional + (self.streak if self.known_good else [])
+        return list({record.trial.id: record.trial for record in failures}.values())
 
 
 def _cause(outcome: Outcome) -> tuple[bool, str]:

@@ -10,21 +10,12 @@ import numpy as np
 
 from distopt.core.arrays import Floats
 from distopt.core.history import History
-from distopt.core.problem import Problem
 from distopt.core.space import Space
 from distopt.core.variables import Choice, Real, Variable, is_number
 from distopt.methods.base import Method, Proposal, Request, State
 from distopt.methods.sobol import topped_up
 
 _TAG = "outside"  # In a state or a warm start, the coordinates that it was made for.
-
-
-def learns_outside(method: Method[Any], problem: Problem) -> bool:
-    """Whether the method can use rows that have outputs but may never be on the front.
-
-    Under noise, `bayes` takes any row that probably meets the constraints for feasible.
-    """
-    return method.name == "bayes" and not (problem.noisy and problem.limits)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ from distopt.models.gp.regressor import Regressor
 from distopt.models.gp.warp import Warp
 from distopt.models.inputs import log_inputs
 
+_MOSTLY_NOISE = 3.0
+
 
 @dataclass(frozen=True)
 class Corrected(Output):
@@ -59,7 +61,13 @@ def guides_of(model: Output) -> set[int]:
 
 
 def best_explanation(
-    own: Output, x: Floats, y: Floats, guides: Mapping[int, Output], everywhere: Floats
+    own: Output,
+    x: Floats,
+    y: Floats,
+    guides: Mapping[int, Output],
+    everywhere: Floats,
+    *,
+    noisy: bool,
 ) -> Output:
     """`own`, which knows just `y` (n,) at `x` (n, f), or a correction of one of the `guides`.
 
@@ -68,8 +76,11 @@ def best_explanation(
     best, most = own, _Fit(own, own.warp, x, y).log_evidence() - tuning.GUIDE_LOG_ODDS
     for source, guide in guides.items():
         at_runs, overall = guide.median(x), guide.median(everywhere)
-        for warp in {Warp(): 0, guide.warp: 0, own.warp: 0}:
-            for kernel in (guide, own):
+        kernels = [guide, own]
+        if noisy:  # The noise may be most of a small difference.
+            kernels.append(replace(guide, regressor=replace(guide.regressor, nugget=_MOSTLY_NOISE)))
+        for warp in dict.fromkeys([Warp(), guide.warp, own.warp]):
+            for kernel in kernels:
                 fit = _Fit(kernel, warp, x, y, warp(at_runs), float(np.std(warp(overall))))
                 if (evidence := fit.log_evidence()) >= most:
                     best, most = fit.corrected(guide, source), evidence

@@ -58,6 +58,7 @@ class Guided:
     def __init__(self, alone: Mapping[int, Surrogate]) -> None:
         self.alone, self._models = alone, dict[int, tuple[Output, ...]]()
         space, known = alone[TRUTH].history.problem.space, list[int]()
+        noisy = alone[TRUTH].history.problem.noisy
         first = [surrogate.history.x[:_SAMPLE] for surrogate in alone.values()]
         everywhere = space.features(np.vstack(first))[0]
         for source in by_trust(alone):
@@ -66,7 +67,9 @@ class Guided:
                 x = space.features(own.history.x[rows])[0]
                 y = own.views.responses[place].values(own.history)[rows]
                 guides = {other: self._models[other][place] for other in known}
-                found.append(best_explanation(cast(Output, model), x, y, guides, everywhere))
+                found.append(
+                    best_explanation(cast(Output, model), x, y, guides, everywhere, noisy=noisy)
+                )
             self._models[source] = tuple(found)
             if len(own.rows) >= LEAST_RESULTS:
                 known.append(source)

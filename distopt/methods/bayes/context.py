@@ -75,6 +75,7 @@ def _front(surrogate: Surrogate) -> tuple[Ints, Floats]:
     x, met = history.x[surrogate.rows], history.feasible[surrogate.rows]
     if noisy and history.problem.limits:
         met = np.min(surrogate.at(x).log_met(), axis=0) > np.log(0.5)
+        met &= history.allowed[surrogate.rows]
     estimates = surrogate.at(x[met]).medians()
     best = pareto.nondominated(estimates)
     if noisy:

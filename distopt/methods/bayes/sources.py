@@ -137,11 +137,12 @@ class _Round:
     def _can_afford(self, level: int) -> bool:
         """Cheaper levels get a bounded part of the spending, and the last run is a true one."""
         spent = sum(self._shares[other] * self._runs(other) for other in self._levels)
-        start = self._shares[-1] * initial_size(self._request)
-        allowance = start + tuning.CHEAP_ALLOWANCE + tuning.CHEAP_PER_TRUE * self._runs(TRUTH)
         now = sum(self._shares[other] * len(x) for other, x in self._chosen.items())
-        left = (self._request.remaining or np.inf) - now
-        return bool(spent + self._shares[level] <= allowance and left - self._shares[level] >= 1)
+        left = (self._request.remaining or np.inf) - now - self._shares[level]
+        start = self._shares[-1] * initial_size(self._request) + tuning.CHEAP_ALLOWANCE
+        allowance = tuning.CHEAP_PER_TRUE * self._runs(TRUTH)
+        allowance += min(start, tuning.CHEAP_PER_TRUE * left)
+        return bool(spent + self._shares[level] <= allowance and left >= 1)
 
     def _lacks_initial_design(self, level: int) -> bool:
         """While none of its results are in, more of it is still the best use of a free worker."""

@@ -154,6 +154,27 @@ def test_a_stored_study_in_batches_resumes_as_if_never_stopped(tmp_path):
     assert (whole.stopped, whole.standing.done, whole.standing.state) == ("budget", 5, "finished")
 
 
+def test_a_true_level_that_never_works_stops_the_study_at_no_cost(tmp_path):
+    def broken(x):
+        return {"y": {"coarse": truth(x)}[x["mesh"]]}
+
+    with pytest.raises(do.SetupError, match="No design has worked at the true level"):
+        do.optimize(problem(), broken, budget=30, workers=0, directory=tmp_path, progress=False)
+    assert do.load(tmp_path).counts["failed"] == 0
+
+
+def test_with_noise_only_true_runs_are_picked_and_their_values_are_estimated():
+    rng = np.random.default_rng(0)
+
+    def noisy(x):
+        return {"y": simulate(x)["y"] + rng.normal(0, 0.02), "g": x["a"] - 0.25}
+
+    optimizer = do.Optimizer(problem(noisy=True, constraints={"g": "<= 0"}), budget=12)
+    pick = spend(optimizer, noisy, 12).pick()
+    assert pick["mesh"] == "fine" and truth(pick) < 0.06
+    assert pick["y"] == pytest.approx(truth(pick), abs=0.05)
+
+
 def test_an_export_imports_again_with_its_levels(result, tmp_path):
     from distopt.tables import write_results
 

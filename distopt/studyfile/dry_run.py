@@ -45,7 +45,7 @@ def dry_run(
     # A job's node sees the study's place, but not this node's temporary files.
     if place := options.get("queue") and Path(options["directory"]).absolute().parent:
         place.mkdir(parents=True, exist_ok=True)
-    root = Path(tempfile.mkdtemp(prefix="distopt-check-", dir=place))
+    root = Path(tempfile.mkdtemp(prefix=".check-" if place else "distopt-check-", dir=place))
     try:
         simulator = simulator.prepare(problem, root)
         trial = Trial(0, _design(problem, simulator, settings))

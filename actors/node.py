@@ -18,7 +18,13 @@ from distopt.simulators.process import Family, remove_at_exit
 
 _OBJECT_STORE_BYTES = 2**31
 # Ray adds to its directory's path, and a socket's path must stay within about 100 bytes.
-_LONGEST_TEMP_ROOT = 20
+_LONGEST_TEMP_ROOT = 18
+_SETTINGS = {
+    # Ray would lower the priority of its workers, and so of their solvers.
+    "RAY_worker_niceness": "0",
+    # In renaming themselves, its agents would overwrite the mark of their family.
+    "SPT_NOENV": "1",
+}
 
 
 @contextmanager
@@ -31,17 +37,18 @@ def running(start: Callable[..., object], *, confined: bool = False) -> Iterator
         )
         remove_at_exit(scratch)
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        # Ray opens its directory to every user, so that lies within one which stays private.
+        files = Path(scratch, "ray")
         # Some of Ray's processes would outlive a killed owner by a minute.
         family = stack.enter_context(Family())
-        # Ray would lower the priority of its workers, and so of their solvers.
-        inherited = family.environment | logs.ROTATION | {"RAY_worker_niceness": "0"}
+        inherited = family.environment | logs.ROTATION | _SETTINGS
         if confined:
             inherited[confinement.LOCKS] = f"{scratch}/cores"
         stack.enter_context(internals.loopback_only())
         with internals.without_api_server(), variables(inherited):
             # Looking for a TPU's type is another request to a metadata address.
-            start(resources={"TPU": 0}, _temp_dir=scratch, **_size())
-        stack.enter_context(logs.emptying_old_logs(Path(scratch, "session_latest", "logs")))
+            start(resources={"TPU": 0}, _temp_dir=str(files), **_size())
+        stack.enter_context(logs.emptying_old_logs(files / "session_latest/logs"))
         yield
 
 

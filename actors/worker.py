@@ -1,6 +1,7 @@
 """The actor that holds the user's code and does one task at a time."""
 
 import os
+import signal
 from typing import Any, Protocol
 
 import ray
@@ -26,6 +27,8 @@ class Worker:
         node = str(ray.get_runtime_context().get_node_id())
         # Ray itself leaves a simulation's grandchildren running when the driver is killed.
         adopt_children()
+        # Ray's handler raises SystemExit within the simulator, whose design would get the blame.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         confine(cpus)
         try:
             self._work: Work = bundle.unpack()

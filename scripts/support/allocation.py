@@ -57,6 +57,7 @@ class Job:
 
     def __init__(self, slurm, folder, launch=(), cpus=1, budget=4):
         self._slurm, self.folder = slurm, folder
+        self.variables = {"FOLDER": str(folder), "OMPI_MCA_btl": "self,vader"}
         subprocess.run(["mpicc", "-o", folder / "ranks.exe", SOLVER], check=True)
         command = json.dumps([*launch, str(folder / "ranks.exe"), "{{ x }}"])
         (folder / "study.toml").write_text(STUDY.format(command=command, cpus=cpus, budget=budget))
@@ -68,7 +69,7 @@ class Job:
         self.id = self._slurm.run(
             *("sbatch", "--parsable", "--nodes=2", "--output=job.log", *options, "job.sh"),
             cwd=self.folder,
-            env={"FOLDER": str(self.folder), "OMPI_MCA_btl": "self,vader", **variables},
+            env=self.variables | variables,
         )
 
     def hold(self, *nodes):

@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from types import MappingProxyType
 
 import psutil
 
@@ -21,7 +22,6 @@ CLIENTS = ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
 PROGRAMS = (*CLIENTS, "slurmctld", "slurmd", "munged", "ip", "nsenter", "unshare")
 SETTINGS = {
     "ClusterName": "test",
-    "SlurmctldHost": "controller(127.0.0.1)",
     "SlurmUser": "root",
     "MailProg": "/bin/true",
     # These need neither cgroups nor a database.
@@ -69,6 +69,8 @@ class Slurm:
     machine can call `sbatch` and the other clients. `run` and `start` put a whole command in the
     cluster's network.
     """
+
+    addresses = MappingProxyType({"controller": "127.0.0.1", **NODES})
 
     def __init__(self, cpus=2, lines=(), **settings):
         self.directory = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
@@ -185,7 +187,7 @@ class Slurm:
         here.chmod(0o755)
         (here / "munge.key").touch(0o600)
         (here / "munge.key").write_bytes(os.urandom(128))
-        hosts = {"localhost": "127.0.0.1", "controller": "127.0.0.1", **NODES}
+        hosts = {"localhost": "127.0.0.1", **self.addresses}
         (here / "hosts").write_text("".join(f"{hosts[name]} {name}\n" for name in hosts))
         (here / "bin").mkdir()
         for client in CLIENTS:
@@ -198,6 +200,7 @@ class Slurm:
     def _write_configuration(self):
         here = self.directory
         settings = self._settings | {
+            "SlurmctldHost": f"controller({self.addresses['controller']})",
             # A requeued job waits until its old credential has expired.
             "AuthInfo": f"socket={here}/munge.socket,cred_expire=10",
             "StateSaveLocation": here / "state",
@@ -206,9 +209,9 @@ class Slurm:
             "SlurmdSpoolDir": here / "%n",
         }
         lines = [f"{name}={value}" for name, value in settings.items()]
-        for port, (node, address) in enumerate(NODES.items(), 6818):
+        for port, node in enumerate(NODES, 6818):
             size = f"CPUs={self._cpus} RealMemory=8000"
-            lines.append(f"NodeName={node} NodeAddr={address} Port={port} {size}")
+            lines.append(f"NodeName={node} NodeAddr={self.addresses[node]} Port={port} {size}")
         lines.append("PartitionName=main Nodes=ALL Default=YES")
         (here / "next.conf").write_text("\n".join([*lines, *self._lines, ""]))
         (here / "next.conf").replace(here / "slurm.conf")  # A daemon may be reading it.
@@ -218,7 +221,7 @@ class Slurm:
         script = ["sh", "-c", BOOT, host, *daemon]
         with (self.directory / f"{host}.log").open("a") as log:
             self._hosts[host] = subprocess.Popen(
-                [*self._enter, inside, *ISOLATED, "--uts", "--mount-proc", *script],
+                [*self._network_of(host), inside, *ISOLATED, "--uts", "--mount-proc", *script],
                 env=os.environ | self.variables,
                 cwd=self.directory,
                 stdin=subprocess.DEVNULL,
@@ -226,6 +229,9 @@ class Slurm:
                 stderr=log,
                 start_new_session=True,
             )
+
+    def _network_of(self, host):
+        return self._enter
 
     def _init(self, host):
         [unshare] = psutil.Process(self._hosts[host].pid).children()
@@ -235,3 +241,45 @@ class Slurm:
     def _halt(self, host):
         self._init(host).kill()
         self._hosts.pop(host).wait()
+
+
+class BridgedSlurm(Slurm):
+    """Each node has a network of its own, so that loopback does not join them.
+
+    A bridge does, inside the private network. There is still no way out.
+    """
+
+    addresses = MappingProxyType(
+        {"controller": "10.0.0.9", "node1": "10.0.0.1", "node2": "10.0.0.2"}
+    )
+
+    def __init__(self, **settings):
+        self._networks = {}
+        super().__init__(**settings)
+
+    def unplug(self, node):
+        """What is sent to the node gets no answer, not even a refusal."""
+        self.run("ip", "link", "set", node, "down")
+
+    def close(self):
+        for network in self._networks.values():
+            network.communicate()
+        super().close()
+
+    def _write_files(self):
+        self.run("ip", "link", "add", "name", "switch", "up", "type", "bridge")
+        self.run("ip", "address", "add", f"{self.addresses['controller']}/24", "dev", "switch")
+        for node in NODES:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            own = self._networks[node] = self.start(
+                "unshare", "--net", "sh", "-c", NETWORK, **pipes
+            )
+            own.stdout.readline()
+            cable = ("type", "veth", "peer", "name", "eth0", "netns", own.pid)
+            self.run("ip", "link", "add", "name", node, "up", "master", "switch", *cable)
+            setup = f"ip address add {self.addresses[node]}/24 dev eth0 && ip link set eth0 up"
+            self.run(*self._network_of(node), "sh", "-c", setup)
+        super()._write_files()
+
+    def _network_of(self, host):
+        return ["nsenter", f"--net=/proc/{self._networks.get(host, self._network).pid}/ns/net"]

@@ -148,9 +148,11 @@ def test_hangs_crashes_and_kills_cost_only_their_own_design(tmp_path):
             subprocess.run(stubborn, start_new_session=True)
         if design["x"] == 2:
             os.kill(os.getpid(), signal.SIGSEGV)
-        if design["x"] == 3 and not Path("killed").exists():
-            Path("killed").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+        number = {3: signal.SIGKILL, 4: signal.SIGTERM}.get(design["x"])
+        if number and not Path(number.name).exists():
+            Path(number.name).touch()
+            os.kill(os.getpid(), number)
+            time.sleep(1)
         return {"f": design["x"]}
 
     result = run(simulate, [0, 1, 3, 2, 4], workers=2, timeout=3)

@@ -256,6 +256,7 @@ class Result:
             feasible=self.feasible,
             front=self.front,
             feasible_y=self.feasible_y,
+            records=self.records,
             judged=self.judged,
             models=self.models,
             ledger=self.ledger,

@@ -1,12 +1,18 @@
 """A report's first screen: the front, a design to take, and whether to go on."""
 
+import shlex
+from pathlib import Path
+from typing import Any
+
 from distopt.analysis import outlook
-from distopt.analysis.pick import Picked
-from distopt.analysis.plots.front import MOST_LINES, MOST_POINTS
+from distopt.analysis.plots.front import MOST_POINTS
 from distopt.core.text import clipped, counted, duration, shown
 from distopt.core.trials import Status
-from distopt.report.designs import designs_of
-from distopt.report.page import Block, Explorer, Facts, Text
+from distopt.report.attempts import attempts_of, relative
+from distopt.report.baseline import gain
+from distopt.report.designs import part_of, row_of, table_of
+from distopt.report.failures import MEANINGS
+from distopt.report.page import Block, Explorer, Facts, Text, joined
 from distopt.result import Result
 
 _WORTH = {
@@ -19,29 +25,21 @@ _WORTH = {
 _SPELLED_OUT = 3  # With more objectives, a sentence of their values is unreadable.
 
 
-def answer(result: Result) -> list[Block]:
+def answer(result: Result, folder: Path) -> list[Block]:
     gallery = result.gallery
     picked = gallery.recommended
     if not result.records:
         return [Text("No trial has finished yet.", "lead")]
-    lone = len(result.problem.objectives) == 1
+    table = _table(result, folder)
     if picked:
-        chosen, words = picked.designs["id"][0].as_py(), ("recommended", "Recommended design")
-        why = picked.why
+        digits = {column["name"]: column.get("digits") for column in table["columns"]}
+        design = picked.designs.to_pylist()[0]
+        lead, gained = _found(result, design, digits), gain(result, design)
     else:
-        nearest = gallery.nearest["id"].to_pylist()
-        chosen = nearest[0] if nearest else None
-        words = "nearest", "Nearest to feasible" if nearest else "No feasible design"
-        why = "which is not feasible, but misses the constraints by the least"
-    table = designs_of(result, chosen) | {
-        "heading": "All trials" if lone or not picked else "The front",
-        "chosenName": words[0],
-        "chosenHeading": words[1],
-        "why": why,
-    }
+        lead, gained = _nothing_feasible(result), ""
     blocks: list[Block] = [
-        Text(_found(result, picked) if picked else _nothing_feasible(result), "lead"),
-        *map(Text, result.caveats),
+        Text(lead, "lead"),
+        *map(Text, filter(None, [gained, *result.caveats])),
         Facts(_facts(result)),
         Explorer(gallery.views(), table),
     ]
@@ -51,21 +49,36 @@ def answer(result: Result) -> list[Block]:
             "estimate ± one standard deviation. Rows without ± are single runs."
         )
         blocks.append(Text(note, "note"))
-    crowded = len(result.problem.objectives) > 2 and len(result.front) > MOST_LINES
-    if crowded or max(result.counts.values()) > MOST_POINTS:
-        note = "The plot draws a sample of the designs; the table and its filters do not."
+    if max(result.counts.values()) > MOST_POINTS:
+        note = "The plot draws a sample of the designs; the table and the limits do not."
         blocks.append(Text(note, "note"))
     return blocks
 
 
-def _found(result: Result, picked: Picked) -> str:
-    design, objectives = picked.designs.to_pylist()[0], result.problem.objectives
-    noisy = result.problem.noisy
+def _table(result: Result, folder: Path) -> dict[str, Any]:
+    gallery, picked = result.gallery, result.gallery.recommended
+    marked = {"chosen": picked.designs if picked else gallery.nearest, "baseline": gallery.baseline}
+    ids = {name: trial["id"][0].as_py() for name, trial in marked.items() if len(trial)}
+    parts = [part_of("", result, result.trials, list(ids.values()))]
+    place = result.directory and relative(result.directory, folder)
+    return table_of(parts, result.judged.given_reference) | {
+        **{name: row_of(parts, 0, trial_id) for name, trial_id in ids.items()},
+        "why": picked.why if picked else "which misses the constraints by the least",
+        "total": len(result.records),
+        "attempts": attempts_of(parts, folder),
+        "meanings": MEANINGS,
+        "place": place and shlex.quote(f"./{place}" if place.startswith("-") else place),
+    }
+
+
+def _found(result: Result, design: dict[str, Any], digits: dict[str, int]) -> str:
+    objectives, noisy = result.problem.objectives, result.problem.noisy
     values = [
-        f"{clipped(name, 40)} {'≈' if noisy else '='} {shown(design[name], 3 if noisy else 5)}"
+        f"{clipped(name, 40)} {'≈' if noisy else '='} "
+        + shown(design[name], digits[name] - 2 * noisy)
         for name in objectives
     ]
-    values_text = f", with {_listed(values)}" if len(values) <= _SPELLED_OUT else ""
+    values_text = f", with {joined(values)}" if len(values) <= _SPELLED_OUT else ""
     so_far = " so far" if result.ledger and result.ledger.running else ""
     if len(objectives) == 1 or len(result.front) == 1:
         found = f"The best design{so_far} is trial {design['id']}{values_text}."
@@ -81,6 +94,8 @@ def _found(result: Result, picked: Picked) -> str:
 def _nothing_feasible(result: Result) -> str:
     if result.counts[Status.FEASIBLE]:
         return "No design is feasible on average: those that met the constraints once were lucky."
+    if not result.failures:
+        return "No design has been run at the last level of fidelity yet."
     commonest = result.failures[0]
     return (
         f"No feasible design has been found in {counted(len(result.records), 'trial')}. The "
@@ -91,9 +106,11 @@ def _nothing_feasible(result: Result) -> str:
 def _facts(result: Result) -> list[tuple[str, str, str]]:
     standing, total = result.standing, len(result.records)
     trials = f"{total:,}"
-    if standing and standing.done < standing.budget:
-        trials = f"{total:,} of {standing.budget + total - standing.done:,}"
     counts = ", ".join(f"{count:,} {status}" for status, count in result.counts.items() if count)
+    if standing and result.problem.space.fidelity:
+        counts += f"; they cost {standing.done:,} of the budget of {standing.budget:,}"
+    elif standing and standing.done < standing.budget:
+        trials = f"{total:,} of {standing.budget + total - standing.done:,}"
     facts = [("Trials", trials, counts)]
     if len(result.front) and len(result.problem.objectives) > 1:
         facts.append(
@@ -106,7 +123,3 @@ def _facts(result: Result) -> list[tuple[str, str, str]]:
         clock = "Virtual time" if spent.virtual else "Wall time"
         facts.append((clock, duration(standing.seconds), remark))
     return [*facts, ("More budget", _WORTH[result.outlook.verdict], result.outlook.evidence)]
-
-
-def _listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

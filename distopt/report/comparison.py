@@ -1,6 +1,7 @@
 """Several studies of the same objectives in one report, measured against one reference point."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from distopt.analysis.plots import front, progress, theme
 from distopt.analysis.plots.front import Layer
 from distopt.core import pareto
 from distopt.core.arrays import Floats
-from distopt.core.text import clipped, duration, shown
+from distopt.core.text import clipped, digits_apart, duration, shown
 from distopt.errors import InputError
-from distopt.report.designs import fronts_of
+from distopt.report.attempts import attempts_of
+from distopt.report.designs import part_of, row_of, table_of
 from distopt.report.page import Block, Card, Explorer, Page, Plot, Row, Section, Table, Text
 from distopt.report.study import hypervolume_note, written
 from distopt.result import Result
@@ -20,7 +22,8 @@ MOST_STUDIES = 20
 _LEVEL = 0.95
 
 
-def comparison_page(studies: Mapping[str, Result]) -> Page:
+def comparison_page(studies: Mapping[str, Result], folder: Path) -> Page:
+    """`folder` is where the page will be."""
     names, results = list(studies), list(studies.values())
     problem = results[0].problem
     _check(studies)
@@ -38,7 +41,6 @@ def comparison_page(studies: Mapping[str, Result]) -> Page:
     agreed = (given == given[0]).all(axis=0)
     reference = np.where(agreed, given[0] * problem.signs, pareto.infer_reference(everything))
     unbeaten = np.split(pareto.nondominated(everything), np.cumsum([len(y) for y in fronts])[:-1])
-    joint = [r.front["id"].to_numpy()[kept] for r, kept in zip(results, unbeaten, strict=True)]
     curves = {
         name: _curve(result, list(problem.objectives), reference)
         for name, result in studies.items()
@@ -49,16 +51,22 @@ def comparison_page(studies: Mapping[str, Result]) -> Page:
         for i, (name, result) in enumerate(studies.items())
     ]
     places = [(i, int(row)) for i, kept in enumerate(unbeaten) for row in np.flatnonzero(kept)]
-    study, row = places[
-        knee_of(everything[np.concatenate(unbeaten)], (given * problem.signs).max(axis=0))[0]
-    ]
+    # The loosest of the references: what lies beyond that is wanted by none of the studies.
+    wanted = (given * problem.signs).max(axis=0)
+    knee, why = knee_of(everything[np.concatenate(unbeaten)], wanted)
+    study, row = places[knee]
     chosen = results[study].front[row : row + 1]
     layers.append(Layer("recommended", "chosen", theme.INK, chosen, study))
-    words = {
-        "heading": "The fronts",
-        "chosenName": "recommended",
-        "chosenHeading": "Recommended design",
-        "why": "picked from the joint front",
+    trial_id = chosen["id"][0].as_py()
+    parts = [
+        part_of(name, result, result.front, [trial_id], 1 / len(studies))
+        for name, result in studies.items()
+    ]
+    table = table_of(parts, wanted) | {
+        "chosen": row_of(parts, study, trial_id),
+        "why": why,
+        "total": len(everything),
+        "attempts": attempts_of(parts, folder),
     }
     lone = len(problem.objectives) == 1
     cards = [
@@ -69,12 +77,9 @@ def comparison_page(studies: Mapping[str, Result]) -> Page:
     ]
     point = dict(zip(problem.objectives, (reference * problem.signs).tolist(), strict=True))
     notes = [] if lone else [Text(hypervolume_note(point), "note")]
-    explorer = Explorer(
-        front.views(problem, layers), fronts_of(results, names, joint, (study, row)) | words
-    )
     blocks = [
-        *_ranking(studies, fronts, curves, reference, [len(ids) for ids in joint]),
-        Section("Fronts", [explorer]),
+        *_ranking(studies, fronts, curves, reference, [int(kept.sum()) for kept in unbeaten]),
+        Section("Fronts", [Explorer(front.views(problem, layers), table)]),
         Section("Progress", [*notes, Row(cards)]),
     ]
     return Page(title, subtitle, blocks)
@@ -123,30 +128,31 @@ def _ranking(
         "feasible": [r.counts["feasible"] for r in results],
         "time": [r.standing and duration(r.standing.seconds) for r in results],
     }
-    if len(reference) == 1:
+    lone = len(reference) == 1
+    if lone:
         scores = np.array([-y.min(initial=np.inf) for y in fronts])
         values = [float(-s * problem.signs[0]) if np.isfinite(s) else None for s in scores]
         what = f"the best {clipped(next(iter(problem.objectives)), 40)}"
-        table["best value"] = list(values)
     else:
         scores = np.array([pareto.hypervolume(y, reference) for y in fronts])
         values, what = scores.tolist(), "the largest hypervolume"
         table |= {"on its front": [len(y) for y in fronts], "on the joint front": list(joint)}
-        table["hypervolume"] = list(values)
-        if best := scores.max():
-            reached = [np.flatnonzero(curve.values >= _LEVEL * best) for curve in curves.values()]
-            table["of the best"] = [f"{score / best:.1%}" for score in scores]
-            table[f"trials to {_LEVEL:.0%}"] = [
-                int(at[0]) + 1 if len(at) else "not reached" for at in reached
-            ]
+    texts = [shown(value, digits_apart(values)) for value in values]
+    table["best value" if lone else "hypervolume"] = list(texts)
+    if not lone and (best := scores.max()):
+        reached = [np.flatnonzero(curve.values >= _LEVEL * best) for curve in curves.values()]
+        table["of the best"] = [f"{score / best:.1%}" for score in scores]
+        table[f"trials to {_LEVEL:.0%}"] = [
+            int(at[0]) + 1 if len(at) else "not reached" for at in reached
+        ]
     order = np.argsort(-scores, kind="stable")
     first, second = order[:2]
     if scores[first] == scores[second]:
-        lead = f"{names[first]} and {names[second]} are level, with {what}: {shown(values[first])}."
+        lead = f"{names[first]} and {names[second]} are level, with {what}: {texts[first]}."
     else:
         lead = (
-            f"{names[first]} has {what}: {shown(values[first])} in {len(results[first].records):,} "
-            f"trials. Next is {names[second]}, with {shown(values[second]) or 'none'} in "
+            f"{names[first]} has {what}: {texts[first]} in {len(results[first].records):,} "
+            f"trials. Next is {names[second]}, with {texts[second] or 'none'} in "
             f"{len(results[second].records):,}."
         )
     table = {title: cells for title, cells in table.items() if set(cells) != {None}}

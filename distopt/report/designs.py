@@ -1,150 +1,154 @@
 """The table of designs that a page's explorer sorts, filters and links to its plots."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from distopt.analysis.plots.front import numbers
-from distopt.analysis.table import is_numeric
 from distopt.core import pareto
-from distopt.core.arrays import Ints, stream
-from distopt.core.problem import RESERVED, Problem
-from distopt.core.text import clipped, printable
-from distopt.core.variables import Real
-from distopt.report.page import embedded
+from distopt.core.arrays import Floats, stream
+from distopt.core.ledger import Attempt
+from distopt.core.problem import RESERVED
+from distopt.core.variables import Choice, Fixed, Real
+from distopt.report.columns import Column, column_of
 from distopt.result import Result
+from distopt.study.kept import READ
 
-MOST_BYTES = 6_000_000
-MOST_EXTRA_OUTPUTS = 20
-_TEXT = 200
-
-
-def designs_of(result: Result, recommended: int | None) -> dict[str, Any]:
-    """All the trials, or if they are too many to embed, the best and a sample of the rest."""
-    trials, problem = result.trials, result.problem
-    ids = trials["id"].to_numpy()
-    lone = len(problem.objectives) == 1
-    on_front = np.isin(ids, (result.feasible if lone else result.front)["id"])
-    worth = pareto.ranks(result.feasible_y)
-    order = np.lexsort([stream(0, "table").random(len(ids)), worth, ids != recommended])
-    rows = np.sort(order[: _capacity(problem, trials)])
-    table = trials.take(rows)
-    columns = _columns(problem, table, [result.front])
-    if problem.noisy:
-        _write_estimates(columns, ids[rows], result)
-    return {
-        "columns": columns,
-        "studies": [0] * len(rows),
-        "front": on_front[rows] * 1,
-        "total": len(trials),
-        "chosen": None if recommended is None else np.searchsorted(ids[rows], recommended),
-        "sets": ["Feasible" if lone else "Front", "All trials"],
-        "frontName": "feasible" if lone else "on the front",
-    }
+MOST_BYTES = 7_000_000
+MOST_EXTRA_OUTPUTS = 40
+_BYTES_A_NUMBER, _BYTES_A_ROW = 19, 160
+_TITLES = {"trial_label": "label", "trial_version": "version", "trial_runs": "runs"}
+_TOLD_APART = 60  # To tell more rows than this apart takes digits that no reader wants.
 
 
-def fronts_of(
-    results: Sequence[Result], names: Sequence[str], joint: Sequence[Ints], chosen: tuple[int, int]
-) -> dict[str, Any]:
-    """The studies' fronts in one table. `joint` has, for each, the ids that no study beats.
+@dataclass(frozen=True)
+class Part:
+    """The rows of one study that a table holds."""
 
-    `chosen` is a study's number and a row of its front.
+    name: str
+    result: Result
+    rows: list[dict[str, Any]]
+
+    @cached_property
+    def attempts(self) -> dict[int, list[Attempt]]:
+        """By trial. Reading a run's files again is no attempt."""
+        found = defaultdict(list)
+        for attempt in self.result.ledger.attempts if self.result.ledger else ():
+            found[attempt.trial_id] += [attempt] * (attempt.step != READ)
+        return found
+
+
+def part_of(
+    name: str, result: Result, table: pa.Table, needed: Sequence[int], share: float = 1.0
+) -> Part:
+    """The trials of `table`, or else the `needed` ids, the best and a sample of the rest.
+
+    In a noisy study, the row that stands for a feasible design has its estimates.
     """
-    first = results[0].problem
-    variables = [n for n in first.variables if all(n in r.problem.variables for r in results)]
-    columns: list[dict[str, Any]] = []
-    studies: list[int] = []
-    on_front: list[int] = []
-    for study, (result, name, unbeaten) in enumerate(zip(results, names, joint, strict=True)):
-        table, room = result.front, _capacity(result.problem, result.front) // len(results)
-        rows = np.linspace(0, len(table) - 1, min(room, len(table))).round().astype(int)
-        if study == chosen[0]:
-            rows = np.union1d(rows, chosen[1:])
-            place = len(studies) + np.searchsorted(rows, chosen[1])
-        table = table.take(rows)
-        own = [
-            _column(
-                "", "study", pa.chunked_array([[name] * len(table)], pa.string()), title="study"
-            )
-        ]
-        own += [_column("id", "id", table["id"])]
-        own += [_objective(first, n, table, [r.front for r in results]) for n in first.objectives]
-        own += [_variable(first, n, table) for n in variables]
-        for column, more in zip(columns, own, strict=False):
-            column["values"] += more["values"]
-        columns = columns or own
-        studies += [study] * len(table)
-        on_front += np.isin(table["id"], unbeaten).astype(int).tolist()
+    ids = table["id"].to_numpy()
+    worth = pareto.ranks(result.feasible_y)[np.searchsorted(result.trials["id"], ids)]
+    order = np.lexsort([stream(0, "table").random(len(ids)), worth, ~np.isin(ids, needed)])
+    width = _BYTES_A_ROW + _BYTES_A_NUMBER * (len(_roles([result])) + len(_beside(result)))
+    kept = np.sort(order[: max(50, int(share * MOST_BYTES / width))])
+    feasible = result.feasible.to_pylist() if result.problem.noisy else []
+    estimates = {row["id"]: row for row in feasible}
+    rows = [estimates.get(row["id"], row) for row in table.take(kept).to_pylist()]
+    return Part(name, result, rows)
+
+
+def table_of(parts: Sequence[Part], reference: Floats) -> dict[str, Any]:
+    """`reference` (m,) is what the user gave, to be minimised, with NaN where none was given."""
+    results, problem = [part.result for part in parts], parts[0].result.problem
+    rows = [row for part in parts for row in part.rows]
+    studies = [i for i, part in enumerate(parts) for _ in part.rows]
+    feasible = [set(result.feasible["id"].to_pylist()) for result in results]
+    candidates = [i for i, row in enumerate(rows) if row["id"] in feasible[studies[i]]]
+    y = np.array([[rows[i][name] for name in problem.objectives] for i in candidates], dtype=float)
+    ranks = pareto.ranks(y.reshape(-1, len(problem.objectives)) * problem.signs)
+    best = np.array(candidates, dtype=int)[np.argsort(ranks, kind="stable")].tolist()
+    apart = [best[: max(10, min(_TOLD_APART, (ranks == 0).sum()))], range(len(rows))[:10]]
+
+    columns = []
+    if len(parts) > 1:
+        names = [part.name for part in parts]
+        columns.append(column_of("study", "study", [names[i] for i in studies]) | {"name": ""})
+    for name, role in _roles(results).items():
+        declared = [result.problem.variables.get(name) for result in results]
+        choices = [c for v in declared if isinstance(v, Choice) for c in v.choices]
+        values = [row.get(name) for row in rows]
+        column = column_of(name, role, values, list(dict.fromkeys(choices)), apart)
+        columns.append(column | _scale(name, results) | _deviations(name, parts))
+        if role == "about":
+            columns[-1]["title"] = _TITLES[name]
+    if max(tries := [len(part.attempts[row["id"]]) for part in parts for row in part.rows]) > 1:
+        columns.append(column_of("trial_attempts", "about", tries) | {"title": "attempts"})
     return {
         "columns": columns,
         "studies": studies,
-        "front": on_front,
-        "total": sum(len(result.front) for result in results),
-        "chosen": place,
-        "frontName": "on the joint front",
-        "sets": ["Joint front", "Each study's front"],
+        "candidates": candidates,
+        "reference": reference,
     }
 
 
-def _capacity(problem: Problem, table: pa.Table) -> int:
-    """How many rows like these fit in `MOST_BYTES`."""
-    sample = table.take(stream(0, "room").permutation(len(table))[:200])
-    size = len(embedded([c["values"] for c in _columns(problem, sample, [])]).encode())
-    return max(50, MOST_BYTES * len(sample) // size)
+def row_of(parts: Sequence[Part], study: int, trial_id: int) -> int:
+    ids = [row["id"] for row in parts[study].rows]
+    return sum(len(part.rows) for part in parts[:study]) + ids.index(trial_id)
 
 
-def _columns(problem: Problem, table: pa.Table, fronts: list[pa.Table]) -> list[dict[str, Any]]:
-    known = {*RESERVED, *problem.variables, *problem.outputs, *problem.constraints}
-    extra = [name for name in table.column_names if name not in known][:MOST_EXTRA_OUTPUTS]
-    limits = {n: text for n, text in problem.constraints.items() if n not in problem.objectives}
-    columns = [_column("id", "id", table["id"]), _column("status", "status", table["status"])]
-    columns += [_objective(problem, name, table, fronts) for name in problem.objectives]
-    columns += [_variable(problem, name, table) for name in problem.variables]
-    columns += [_column(n, "constraint", table[n], remark=text) for n, text in limits.items()]
-    columns += [_column(name, "output", table[name]) for name in extra]
-    return [*columns, _column("reason", "reason", table["reason"])]
+def _roles(results: Sequence[Result]) -> dict[str, str]:
+    """The columns that any of the studies has, in their order."""
+    problems = [result.problem for result in results]
+    present = [name for result in results for name in result.feasible.column_names]
+    ours = {*RESERVED, *_TITLES, "trial_directory"}
+    ours |= {name for result in results for name in _beside(result).values()}
+    mixed = any(result.trials["trial_version"].unique().drop_null()[1:] for result in results)
+    roles = {"id": "id", "status": "status"} | dict.fromkeys(problems[0].objectives, "objective")
+    for name in (name for problem in problems for name in problem.variables):
+        kinds = [problem.variables.get(name) for problem in problems]
+        varies = any(isinstance(kind, Real | Choice) for kind in kinds)
+        roles.setdefault(name, "variable" if varies else "fixed")
+    for name in (name for problem in problems for name in problem.constraints):
+        roles.setdefault(name, "constraint")
+    extra = [name for name in dict.fromkeys(present) if name not in ours and name not in roles]
+    roles |= dict.fromkeys(extra[:MOST_EXTRA_OUTPUTS], "output")
+    for name in _TITLES:
+        if name in present and (mixed or name != "trial_version"):
+            roles.setdefault(name, "about")
+    if "trial_directory" in present:
+        roles.setdefault("trial_directory", "directory")
+    return roles | {"reason": "reason"}
 
 
-def _objective(
-    problem: Problem, name: str, table: pa.Table, fronts: list[pa.Table]
-) -> dict[str, Any]:
-    values = np.concatenate([[], *(numbers(front, name) for front in fronts)])
-    ends = [values.min(), values.max()] if len(values) and np.ptp(values) else None
-    goal = problem.objectives[name]
-    ends = ends and (ends if goal == "max" else ends[::-1])
-    return _column(name, "objective", table[name], goal=goal, ends=ends)
+def _scale(name: str, results: Sequence[Result]) -> Column:
+    """What a value is measured against: the front, its bounds, and each study's constraint."""
+    problems = [result.problem for result in results]
+    declared = [problem.variables.get(name) for problem in problems]
+    remarks = [
+        "fixed" if type(variable) is Fixed else problem.constraints.get(name, "")
+        for problem, variable in zip(problems, declared, strict=True)
+    ]
+    if goal := problems[0].objectives.get(name):
+        values = np.concatenate([numbers(result.front, name) for result in results])
+        ends = [values.min(), values.max()] if len(values) and np.ptp(values) else None
+        return {"goal": goal, "ends": ends and ends[:: 1 if goal == "max" else -1]}
+    if reals := [variable for variable in declared if isinstance(variable, Real)]:
+        ends = [min(real.low for real in reals), max(real.high for real in reals)]
+        return {"ends": ends, "log": all(real.log for real in reals)}
+    return {"remarks": remarks}
 
 
-def _variable(problem: Problem, name: str, table: pa.Table) -> dict[str, Any]:
-    variable = problem.variables[name]
-    if not isinstance(variable, Real):
-        return _column(name, "variable", table[name])
-    return _column(
-        name, "variable", table[name], ends=[variable.low, variable.high], log=variable.log
-    )
+def _beside(result: Result) -> dict[str, str]:
+    """The column of each estimate's standard deviation."""
+    names = result.output_columns if result.problem.noisy else []
+    return dict(zip(names[::2], names[1::2], strict=True))
 
 
-def _column(name: str, role: str, values: pa.ChunkedArray, **more: Any) -> dict[str, Any]:
-    numeric = is_numeric(values)
-    cells = values.to_pylist()
-    if not numeric:
-        texts = {cell: clipped(printable(cell), _TEXT) for cell in set(cells) - {None}}
-        cells = list(map(texts.get, cells))
-    column = {"name": name, "title": printable(name), "role": role, "numeric": numeric}
-    return column | {"values": cells} | more
-
-
-def _write_estimates(columns: list[dict[str, Any]], ids: Ints, result: Result) -> None:
-    """Write estimates into each design's first feasible row. Its repeats keep their values."""
-    feasible, names = result.feasible, result.output_columns
-    place = {trial_id: row for row, trial_id in enumerate(feasible["id"].to_pylist())}
-    rows = [place.get(trial_id) for trial_id in ids.tolist()]
-    beside = dict(zip(names[::2], names[1::2], strict=True))
-    for column in columns:
-        if column["name"] in beside:
-            mean, std = (feasible[n].to_pylist() for n in (column["name"], beside[column["name"]]))
-            draws = zip(rows, column["values"], strict=True)
-            column["values"] = [draw if row is None else mean[row] for row, draw in draws]
-            column["std"] = [None if row is None else float(f"{std[row]:.2g}") for row in rows]
+def _deviations(name: str, parts: Sequence[Part]) -> Column:
+    titles = [_beside(part.result).get(name, "") for part in parts]
+    values = [row.get(t) for part, t in zip(parts, titles, strict=True) for row in part.rows]
+    return {"std": values} if any(titles) else {}

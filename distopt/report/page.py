@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from distopt.analysis.plots.theme import Figure
+from distopt.analysis.plots.theme import DARK, GREY, INK, RULE, Figure
 from distopt.core.text import shown
 from distopt.errors import DistoptError, InputError
 
@@ -32,6 +32,14 @@ class Facts:
     """A strip of headline figures, each (what, value, remark)."""
 
     facts: Sequence[tuple[str, str, str]]
+
+
+@dataclass(frozen=True)
+class Trials:
+    """A table's cell that, when clicked, lists these trials in the explorer."""
+
+    text: str
+    ids: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class Explorer:
-    """Views of designs, linked to a sortable table. A trace's `customdata` holds table rows."""
+    """Views of designs, linked to a sortable table. A trace's `customdata` holds trial ids."""
 
     views: Mapping[str, Figure]
     table: Mapping[str, Any]
@@ -107,7 +115,8 @@ class Page:
         environment.filters |= {"shown": shown, "data": embedded, "kind": _kind}
         plotly = resources.files("plotly") / "package_data" / "plotly.min.js"
         template = environment.get_template("page.html")
-        return template.render(page=self, plotly=plotly.read_text(encoding="utf-8"))
+        colours = {"ink": INK, "grey": GREY, "rule": RULE, "dark": DARK}
+        return template.render(page=self, plotly=plotly.read_text("utf-8"), colours=colours)
 
     def write(self, path: str | os.PathLike[str]) -> Path:
         """Replace the file in one step, so that a browser never reads half of it."""
@@ -132,6 +141,10 @@ def checked_path(path: str | os.PathLike[str]) -> Path:
     return path
 
 
+def joined(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
 def embedded(value: object) -> str:
     """JSON that cannot end the script element that holds it."""
     text = json.dumps(_plain(value), ensure_ascii=False, allow_nan=False, separators=(",", ":"))
@@ -139,6 +152,8 @@ def embedded(value: object) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if value is None or type(value) in (str, int):
+        return value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, np.ndarray):
@@ -151,5 +166,5 @@ def _plain(value: Any) -> Any:
     return _plain(value.item()) if isinstance(value, np.generic) else value
 
 
-def _kind(block: Block) -> str:
+def _kind(block: object) -> str:
     return type(block).__name__

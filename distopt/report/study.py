@@ -1,6 +1,7 @@
 """The report of one study: the answer first, and then the evidence for it."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -8,26 +9,28 @@ from distopt.analysis.plots import learnt, progress
 from distopt.analysis.plots.gallery import TRUSTED, Gallery
 from distopt.analysis.quality import FOLDS, LEAST, Quality
 from distopt.core.text import clipped, counted, duration, shown
-from distopt.core.variables import Choice, Fixed, Integer, Variable
+from distopt.core.variables import Choice, Fidelity, Fixed, Integer, Variable
 from distopt.report.answer import answer
+from distopt.report.failures import failures
 from distopt.report.page import Block, Card, Facts, Page, Plot, Row, Section, Table, Text
+from distopt.report.provenance import provenance
 from distopt.result import Result
 
-_MOST_REASONS = 12
 
-
-def study_page(result: Result, title: str) -> Page:
+def study_page(result: Result, title: str, folder: Path) -> Page:
+    """`folder` is where the page will be."""
     gallery = result.gallery
     sections = {
         "Progress": _progress(result),
-        "Failures": _failures(result),
+        "Failures": failures(result),
         "Influence": _influence(gallery),
         "Models": _models(gallery),
         "Workers": _workers(result),
+        "Provenance": provenance(result),
         "Problem": _problem(result),
     }
-    blocks = [*answer(result), *(Section(name, part) for name, part in sections.items() if part)]
-    return Page(title, subtitle(result), blocks)
+    evidence = [Section(name, part) for name, part in sections.items() if part]
+    return Page(title, subtitle(result), [*answer(result, folder), *evidence])
 
 
 def subtitle(result: Result) -> str:
@@ -57,40 +60,13 @@ def _progress(result: Result) -> list[Block]:
 
 
 def hypervolume_note(reference: dict[str, float]) -> str:
-    point = ", ".join(f"{clipped(name, 40)} = {shown(value)}" for name, value in reference.items())
+    point = ", ".join(
+        f"{clipped(name, 40)} = {shown(value, 7)}" for name, value in reference.items()
+    )
     return (
         "Hypervolume is the size of the region between the front and the reference point "
         f"({point}). It grows as the front improves or fills in."
     )
-
-
-def _failures(result: Result) -> list[Block]:
-    gallery = result.gallery
-    groups, total = result.failures, len(result.records)
-    if not groups:
-        return [Text("Every trial was feasible.")] if total else []
-    rows: list[list[object]] = [
-        [clipped(group.reason, 300), group.status, group.count, group.example]
-        for group in groups[:_MOST_REASONS]
-    ]
-    if rest := groups[_MOST_REASONS:]:
-        rows.append([counted(len(rest), "other reason"), "", sum(g.count for g in rest), None])
-    cards = [Card("By reason", [Table(["reason", "status", "trials", "first id"], rows)])]
-    if figure := gallery.feasibility():
-        averaged = result.problem.space.dimension > 2
-        note = "The background is learnt from the trials" + (
-            ", over the two variables that decide it most and averaged over the others."
-            if averaged
-            else "."
-        )
-        note += " It is blank where a rule forbids." if result.problem.rules else ""
-        note += " The marks are a sample." if total > learnt.MOST_MARKS else ""
-        cards.insert(0, Card("Where designs are feasible", [Plot(figure), Text(note, "note")]))
-    missed = total - result.counts["feasible"]
-    sentence = f"Not feasible: {missed:,} of {counted(total, 'trial')} ({missed / total:.0%})."
-    if sum(group.count for group in groups) > missed:
-        sentence += " A trial that breaks several constraints is counted under each."
-    return [Text(sentence), Row(cards)]
 
 
 def _influence(gallery: Gallery) -> list[Block]:
@@ -198,17 +174,22 @@ def _problem(result: Result) -> list[Block]:
         aims.append(Table(["rule on the variables"], [[rule] for rule in problem.rules]))
     if problem.formulas:
         aims.append(Table(["formula", "value"], [list(pair) for pair in problem.formulas.items()]))
-    ranges = [[name, _described(variable)] for name, variable in problem.variables.items()]
+    ranges = [
+        [name, _described(variable) + (f", when {variable.when}" if variable.when else "")]
+        for name, variable in problem.variables.items()
+    ]
     return [Row([Card("Variables", [Table(["variable", "values"], ranges)]), Card("Aims", aims)])]
 
 
 def _described(variable: Variable | Fixed) -> str:
+    if isinstance(variable, Fidelity):
+        return clipped(f"fidelity: {' | '.join(map(str, variable.levels))} (the truth)", 400)
     if isinstance(variable, Fixed):
         return clipped(f"fixed at {variable.value}", 400)
     if isinstance(variable, Choice):
         return clipped(" | ".join(map(str, variable.choices)), 400)
     whole = isinstance(variable, Integer)
-    parts = [f"{shown(variable.low, 8)} to {shown(variable.high, 8)}"]
+    parts = [f"{shown(variable.low, 12)} to {shown(variable.high, 12)}"]
     if variable.step is not None:
         parts.append(
             "whole numbers" if whole and variable.step == 1 else f"in steps of {variable.step:g}"

@@ -29,7 +29,8 @@ def write_report(
     (name, result), *others = named.items()
     default = "comparison.html" if others else (result.directory or Path()) / FILE_NAME
     path = checked_path(default if path is None else path)
-    return (comparison_page(named) if others else study_page(result, name)).write(path)
+    page = comparison_page(named, path.parent) if others else study_page(result, name, path.parent)
+    return page.write(path)
 
 
 def _named(studies: object) -> dict[str, Result]:

@@ -52,3 +52,23 @@ def opened(browser, path, width=1280, height=800, before="", **options):
     page.goto(address)
     page.wait_for_selector("body[data-drawn]", timeout=120_000)
     return page
+
+
+def listed(page, title="id"):
+    """One column of the explorer's table, as far as this page of it goes."""
+    place = page.locator(".designs th").all_text_contents().index(title) + 1
+    return page.locator(f".designs tbody td:nth-child({place})").all_text_contents()
+
+
+def drag(page, box, start, end):
+    """Between two places, given as shares of the box's width and height."""
+    for (x, y), act in ((start, page.mouse.down), (end, page.mouse.up)):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=2)
+        act()
+
+
+def click_on(page, mark):
+    """Plotly's marks lie under the layer that takes the clicks."""
+    mark.scroll_into_view_if_needed()
+    box = mark.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)

@@ -1,6 +1,6 @@
 """Designs in objective space: a plane, a cube, or parallel axes.
 
-A trace's `customdata` holds trial ids and its `meta` the study's number, to link it to a table.
+A trace's `customdata` holds trial ids and its `meta` its study and kind, to link it to a table.
 """
 
 from collections.abc import Sequence
@@ -17,14 +17,21 @@ from distopt.core.problem import Problem
 from distopt.core.variables import Choice
 
 MOST_POINTS = 1200  # Of one layer. A browser redraws more than this with a visible lag.
-MOST_LINES = 400  # More would merge into one block of colour.
+_MOST_LINES = 400  # More would merge into one block of colour.
 _FAR = 3.0  # Points this many front widths away would squash the front, so they start out of view.
-_SYMBOLS = {"violated": "diamond-open", "infeasible": "x-thin", "failed": "x-thin"}
+_IN_VIEW = ("front", "baseline")
+_SYMBOLS = {
+    "violated": "diamond-open",
+    "infeasible": "x-thin",
+    "failed": "x-thin",
+    "approximate": "circle-open",
+    "excluded": "square-open",
+}
 
 
 @dataclass(frozen=True)
 class Layer:
-    """Trials that are drawn alike. `kind` is "front", "chosen" or a status."""
+    """Trials that are drawn alike. `kind` is "front", "chosen", "baseline" or a status."""
 
     name: str
     kind: str
@@ -43,6 +50,8 @@ class Layer:
         marker: dict[str, Any] = {"color": self.color, "size": 6 if len(self.table) < 300 else 4}
         if self.kind == "chosen":
             marker |= {"size": 15, "symbol": "circle-open", "line": {"width": 3}}
+        elif self.kind == "baseline":
+            marker |= {"size": 13, "symbol": "star"}
         elif self.kind == "front":
             marker |= {"size": 8 if len(self.table) < 100 else 5}
         elif self.kind in _SYMBOLS:
@@ -53,7 +62,9 @@ class Layer:
             "name": label(self.name),
             "legendgroup": f"{self.kind} {self.study}",
             "legendrank": {"front": 1, "chosen": 2}.get(self.kind, 3),
-            "meta": self.study,
+            "meta": {"study": self.study, "kind": self.kind},
+            # Such results may be in another unit, and would stretch the axes.
+            "visible": "legendonly" if self.kind == "excluded" else True,
             "marker": marker,
             "customdata": self.thinned()["id"].to_pylist(),
             **coordinates,
@@ -61,7 +72,7 @@ class Layer:
 
 
 def views(problem: Problem, layers: Sequence[Layer], height: int = 400) -> dict[str, Figure]:
-    """The 3-D, parallel and 2-D views that suit the objectives, the default first."""
+    """The cube, if it suits the objectives, and the plane. The "chosen" layer comes last."""
     names = list(problem.objectives)
     fronts = [layer for layer in layers if layer.kind == "front" and len(layer.table)]
     plotted = [*(["id"] if len(names) == 1 else []), *names]
@@ -71,9 +82,19 @@ def views(problem: Problem, layers: Sequence[Layer], height: int = 400) -> dict[
     found = {}
     if fronts and len(names) == 3:
         found["3-D"] = _cube(problem, layers, height)
-    if fronts and len(names) >= 3:
-        found["Parallel"] = _parallel(problem, fronts, layers, height)
     return found | {"2-D": _plane(problem, layers, plotted[:2], height)}
+
+
+def parallel(problem: Problem, front: Layer) -> Figure:
+    """The objectives on parallel axes, with the best at the top. A page draws its own."""
+    table, dimensions = front.thinned(_MOST_LINES), []
+    for name, goal in problem.objectives.items():
+        values = numbers(table, name)
+        ends = [values.min(), values.max()][:: 1 if goal == "max" else -1]
+        title = label(name, 96 // len(problem.objectives))
+        dimensions.append({"label": title, "values": values, "range": ends})
+    trace = {"type": "parcoords", "dimensions": dimensions, "line": {"color": front.color}}
+    return theme.figure([trace], 400, margin={"l": 56, "r": 56, "t": 56, "b": 24})
 
 
 def numbers(table: pa.Table, name: str) -> Floats:
@@ -105,11 +126,10 @@ def _plane(problem: Problem, layers: Sequence[Layer], names: list[str], height: 
                 bars = {"thickness": 1, "width": 0, "color": layer.color}
                 trace[key] = {"array": numbers(table, beside), **bars}
         traces.append(trace)
-    on_front = [layer.kind == "front" for layer in layers]
     axes = {}
     for key, name in zip("xy", names, strict=True):
-        values = [trace[key] for trace in traces]
-        front = np.concatenate([[], *(v for v, on in zip(values, on_front, strict=True) if on)])
+        values = [trace[key] for trace in traces if trace["visible"] is True]
+        front = np.concatenate([[], *(t[key] for t in traces if t["meta"]["kind"] in _IN_VIEW)])
         focus = _focus(front, np.concatenate([[], *values])) if name != "id" else {}
         axes[f"{key}axis"] = {"title": {"text": title_of(problem, name)}, **focus}
     return theme.figure(traces, height, showlegend=True, meta=names, **axes)
@@ -132,17 +152,19 @@ def _focus(front: Floats, everything: Floats) -> dict[str, Any]:
 def _cube(problem: Problem, layers: Sequence[Layer], height: int) -> Figure:
     names, traces = list(problem.objectives), []
     for layer in layers:
-        if layer.kind in ("front", "chosen", "feasible"):
+        if layer.kind in ("front", "chosen", "baseline", "feasible"):
             table = layer.thinned()
             place = {key: numbers(table, name) for key, name in zip("xyz", names, strict=True)}
             trace = layer.trace(**place, type="scatter3d", hovertemplate=_hover(layer, names))
-            size = {"chosen": 9, "front": 4 if len(table) < 300 else 2.5}.get(layer.kind, 2)
+            size = {"chosen": 9, "baseline": 7, "front": 4 if len(table) < 300 else 2.5}.get(
+                layer.kind, 2
+            )
             trace["marker"] = {"color": layer.color, "size": size}
             traces.append(trace | ({"visible": "legendonly"} if layer.kind == "feasible" else {}))
     scene: dict[str, Any] = {
         f"{key}axis": {
             "title": {"text": f"{theme.scene_label(name, 24)} ({goal})"},
-            "gridcolor": "#d5dae1",
+            "gridcolor": theme.GRID,
         }
         for key, (name, goal) in zip("xyz", problem.objectives.items(), strict=True)
     }
@@ -154,58 +176,7 @@ def _cube(problem: Problem, layers: Sequence[Layer], height: int) -> Figure:
     return theme.figure(traces, height, scene=scene, margin=margin, showlegend=True, meta=names)
 
 
-def _parallel(
-    problem: Problem, fronts: Sequence[Layer], layers: Sequence[Layer], height: int
-) -> Figure:
-    tables = [layer.thinned(MOST_LINES // len(fronts)) for layer in fronts]
-    dimensions: list[dict[str, Any]] = []
-    for name, goal in problem.objectives.items():
-        values = np.concatenate([numbers(layer.table, name) for layer in fronts])
-        pad = 0.0 if np.ptp(values) else abs(values[0]) / 10 or 1.0
-        ends = [values.min() - pad, values.max() + pad]
-        dimensions.append(
-            {
-                "name": name,
-                "label": label(name, 96 // len(problem.objectives)),
-                "values": np.concatenate([numbers(table, name) for table in tables]),
-                "range": ends if goal == "max" else ends[::-1],
-                "tickformat": ".4~g",
-            }
-        )
-    shade = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-    colors = [layer.color for layer in fronts] if len(fronts) > 1 else [theme.PALE] * 2
-    scale = [[i / (len(colors) - 1), color] for i, color in enumerate(colors)]
-    trace = {
-        "type": "parcoords",
-        "dimensions": dimensions,
-        "line": {"color": shade, "colorscale": scale, "cmin": 0, "cmax": len(colors) - 1},
-        "labelfont": {"color": theme.INK, "size": 13},
-        "tickfont": {"color": theme.INK, "size": 10},
-        "unselected": {"line": {"color": theme.RULE, "opacity": 0.5}},
-    }
-    # The trace's own lines are all one pixel wide, so the chosen design is a shape on top.
-    chosen = next(layer for layer in layers if layer.kind == "chosen")
-    heights = [
-        (numbers(chosen.table, d["name"])[0] - d["range"][0]) / (d["range"][1] - d["range"][0])
-        for d in dimensions
-    ]
-    path = "L".join(f"{i / (len(heights) - 1):.4f},{y:.4f}" for i, y in enumerate(heights))
-    line = {"color": chosen.color, "width": 3}
-    shape = {"type": "path", "path": f"M{path}", "xref": "paper", "yref": "paper", "line": line}
-    keys = [f'<span style="color:{f.color}">■</span> {label(f.name, 24)}' for f in fronts]
-    legend = {"text": "   ".join(keys), "y": 0.01, "yanchor": "bottom", "font": {"size": 12}}
-    margin = {"l": 56, "r": 56, "t": 56, "b": 24 if len(fronts) == 1 else 48}
-    return theme.figure(
-        [trace],
-        height,
-        margin=margin,
-        shapes=[shape],
-        title=legend if len(fronts) > 1 else {},
-        meta=list(problem.objectives),
-    )
-
-
 def _hover(layer: Layer, names: list[str]) -> str:
     pairs = zip("xyz", names, strict=False)
-    lines = [f"{label(name)}: %{{{key}:.5~g}}" for key, name in pairs if name != "id"]
+    lines = [f"{label(name)}: %{{{key}}}" for key, name in pairs if name != "id"]
     return "<br>".join([f"trial %{{customdata}}, {label(layer.name)}", *lines]) + "<extra></extra>"

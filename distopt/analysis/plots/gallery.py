@@ -1,5 +1,6 @@
 """All the plots of one study, with the analyses behind them done once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,8 +19,11 @@ from distopt.core.arrays import Floats
 from distopt.core.history import History
 from distopt.core.ledger import Ledger
 from distopt.core.problem import Problem
+from distopt.core.trials import Record, Status
 
 TRUSTED = 0.5  # The least cross-validated R squared of a model worth reading.
+_SOLVED = (Status.FEASIBLE, Status.VIOLATED, Status.EXCLUDED)
+_NOT_FEASIBLE = ("failed", "infeasible", "excluded", "approximate", "violated")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Gallery:
     feasible: pa.Table
     front: pa.Table
     feasible_y: Floats  # (trials, m) to be minimised; NaN unless the trial is in `feasible`
+    records: Sequence[Record]
     judged: History  # The values that the front is made from: estimates, if the problem is noisy.
     models: Models
     ledger: Ledger | None
@@ -40,7 +45,7 @@ class Gallery:
 
     def all(self) -> dict[str, Figure]:
         figures = {
-            "front": next(iter(self.views().values())) if len(self.trials) else None,
+            "front": self._front_plot(),
             "progress": self.progress(timed=False),
             "progress_in_time": self.progress(timed=True),
             "feasibility": self.feasibility(),
@@ -66,6 +71,18 @@ class Gallery:
         return trials.filter(trials["id"].to_numpy() == history.ids[rows[missed.argmin()]])
 
     @cached_property
+    def baseline(self) -> pa.Table:
+        """The latest trial with that label and a result that holds, even outside the bounds."""
+        for row, record in reversed(list(enumerate(self.records))):
+            if record.trial.label.casefold() == "baseline" and not record.excluded:
+                judged = self.feasible.filter(self.feasible["id"].to_numpy() == record.trial.id)
+                trial = judged if len(judged) else self.trials[row : row + 1]
+                values = [front.numbers(trial, name) for name in self.problem.objectives]
+                if trial["status"][0].as_py() in _SOLVED and np.isfinite(values).all():
+                    return trial
+        return self.trials[:0]
+
+    @cached_property
     def quality(self) -> Quality | None:
         enough = self.models.history.worked.sum() >= LEAST
         return cross_validate(self.models.quick) if enough else None
@@ -75,7 +92,7 @@ class Gallery:
         lone = len(self.problem.objectives) == 1
         chosen = self.recommended.designs if self.recommended else self.nearest
         layers = [
-            *self._by_status("failed", "infeasible", "violated"),
+            *self._by_status(self.trials, *_NOT_FEASIBLE),
             Layer("feasible" if lone else "dominated", "feasible", theme.GREY, dominated),
             Layer(
                 "best" if lone else "front",
@@ -85,6 +102,7 @@ class Gallery:
                 0,
                 self.problem.noisy,
             ),
+            *[Layer("baseline", "baseline", theme.INK, self.baseline)][: len(self.baseline)],
             Layer("recommended" if self.recommended else "nearest", "chosen", theme.ORANGE, chosen),
         ]
         return front.views(self.problem, layers)
@@ -98,7 +116,8 @@ class Gallery:
         history = self.models.history
         if history.feasible.all() or len(history) < LEAST or not history.worked.any():
             return None
-        layers = self._by_status("feasible", "violated", "infeasible", "failed")
+        modelled = self.trials.filter(np.isin(self.trials["id"], history.ids))
+        layers = self._by_status(modelled, "feasible", "violated", "infeasible", "failed")
         return learnt.feasibility(self.models.quick, self._influence, layers)
 
     def sensitivity(self) -> Figure | None:
@@ -118,11 +137,16 @@ class Gallery:
     def _influence(self) -> Influence:
         return influence(self.models.quick)
 
-    def _by_status(self, *statuses: str) -> list[Layer]:
-        found = np.array(self.trials["status"].to_pylist(), dtype=object)
+    def _front_plot(self) -> Figure | None:
+        if len(self.problem.objectives) > 3 and len(self.front):
+            return front.parallel(self.problem, Layer("front", "front", theme.BLUE, self.front))
+        return next(iter(self.views().values())) if len(self.trials) else None
+
+    def _by_status(self, trials: pa.Table, *statuses: str) -> list[Layer]:
+        found = np.array(trials["status"].to_pylist(), dtype=object)
         layers = []
         for status in [status for status in statuses if status in found]:
-            table = self.trials.filter(pa.array(found == status))
+            table = trials.filter(pa.array(found == status))
             # Such a run's outputs mean nothing, and a placeholder would stretch the axes.
             for name in self.problem.objectives if status in ("infeasible", "failed") else ():
                 blank = pa.nulls(len(table), pa.float64())

@@ -18,7 +18,6 @@ from distopt.models.surrogate import Surrogate
 MOST_VARIABLES = 15
 MOST_OUTPUTS = 12
 MOST_MARKS = 600
-_CHANCE = [[0, "#f3cfc6"], [0.5, "#fbfaf7"], [1, "#cde1f5"]]
 
 
 def feasibility(surrogate: Surrogate, influence: Influence, layers: list[Layer]) -> Figure:
@@ -41,7 +40,7 @@ def feasibility(surrogate: Surrogate, influence: Influence, layers: list[Layer])
             "zmin": 0,
             "zmax": 1,
             "zsmooth": False if space.levels[columns].any() else "best",
-            "colorscale": _CHANCE,
+            "colorscale": [[i / 2, color] for i, color in enumerate(theme.CHANCE)],
             "colorbar": bar | {"thickness": 10, "outlinewidth": 0},
             "hoverongaps": False,
         }
@@ -62,7 +61,7 @@ def feasibility(surrogate: Surrogate, influence: Influence, layers: list[Layer])
 
 
 def sensitivity(problem: Problem, influence: Influence, trusted: list[bool]) -> Figure:
-    """A grid of outputs by the variables that matter most. Untrusted outputs are marked."""
+    """A grid of the variables that matter most by the outputs. Untrusted outputs are marked."""
     shares = influence.shares[:-1][:MOST_OUTPUTS]
     columns = np.sort(np.argsort(-shares.max(axis=0), kind="stable")[:MOST_VARIABLES])
     shares, directions = shares[:, columns], influence.directions[: len(shares), columns]
@@ -73,30 +72,33 @@ def sensitivity(problem: Problem, influence: Influence, trusted: list[bool]) -> 
     ]
     trace = {
         "type": "heatmap",
-        "z": shares.round(3),
-        "text": text,
+        "z": shares.T.round(3),
+        "text": np.transpose(text),
         "texttemplate": "%{text}",
         "textfont": {"color": theme.INK, "size": 12},
         "zmin": 0,
         "zmax": 1,
-        "colorscale": [[0, "#f6f7f9"], [1, "#7fb0e0"]],
+        "colorscale": [[0, theme.FAINT], [1, theme.STRONG]],
         "showscale": False,
         "xgap": 3,
         "ygap": 3,
         "hoverinfo": "skip",
     }
     outputs = zip(problem.outputs[:MOST_OUTPUTS], trusted, strict=False)
+    width = int(np.clip(64 // len(shares), 7, 22))
     across = [
-        label(problem.space.names[column], min(22, max(12, 130 // len(columns))))
-        for column in columns
+        theme.wrapped(name, width, 4) + ("" if trust else "<br>(weak fit)")
+        for name, trust in outputs
     ]
-    down = [label(name, 30) + ("" if trust else " (weak model)") for name, trust in outputs]
+    down = [theme.wrapped(problem.space.names[column], 32) for column in columns]
+    row, heading = (14 + 15 * max(t.count("<br>") + 1 for t in texts) for texts in (down, across))
     return theme.figure(
         [trace],
-        34 * len(down) + 50,
-        xaxis=_ticks(across) | {"side": "top", "domain": [0, min(1, 0.16 * len(across))]},
+        row * len(down) + heading + 12,
+        xaxis=_ticks(across)
+        | {"side": "top", "tickangle": 0, "domain": [0, min(1, 0.25 * len(across))]},
         yaxis=_ticks(down) | {"autorange": "reversed"},
-        margin={"t": 36, "b": 8, "l": 8},
+        margin={"t": heading, "b": 8, "l": 8},
     )
 
 
@@ -121,11 +123,14 @@ def parity(problem: Problem, quality: Quality) -> Figure:
                 "mode": "markers",
                 "marker": {"color": theme.BLUE, "size": 5 if len(x) < 150 else 3, "opacity": 0.7},
                 "customdata": quality.ids[known],
-                "hovertemplate": "trial %{customdata}<br>simulated %{x:.5~g}<br>"
-                "predicted %{y:.5~g}<extra></extra>",
+                "hovertemplate": "trial %{customdata}<br>simulated %{x}<br>"
+                "predicted %{y}<extra></extra>",
             },
         ]
-        axes[f"xaxis{suffix}"] = {"title": {"text": label(name, 24), "standoff": 4}, "nticks": 5}
+        axes[f"xaxis{suffix}"] = {
+            "title": {"text": theme.wrapped(name, 20, 2), "standoff": 4},
+            "nticks": 5,
+        }
         axes[f"yaxis{suffix}"] = {"nticks": 5} | (
             theme.axis("predicted") if i % across == 0 else {}
         )
@@ -158,4 +163,4 @@ def _axis(space: Space, column: int) -> dict[str, Any]:
 def _ticks(texts: list[str]) -> dict[str, Any]:
     """Positions are numbers, so that a name like "2024" is never read as one."""
     ticks = {"tickvals": list(range(len(texts))), "ticktext": texts}
-    return ticks | {"showgrid": False, "tickfont": {"color": theme.INK}}
+    return ticks | {"showgrid": False, "ticks": "", "tickfont": {"color": theme.INK}}

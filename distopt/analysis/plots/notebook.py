@@ -3,7 +3,7 @@
 from html import escape
 from typing import Any
 
-from distopt.core.text import clipped, shown
+from distopt.core.text import clipped, digits_apart, shown
 
 _MOST_COLUMNS = 30
 
@@ -14,9 +14,9 @@ def as_html(summary: str, rows: list[dict[str, Any]], names: list[str], on_front
     if rows:
         names = names[:_MOST_COLUMNS]
         head = "".join(f"<th>{_cell(name)}</th>" for name in names)
-        body = "".join(
-            f"<tr>{''.join(f'<td>{_cell(row[name])}</td>' for name in names)}</tr>" for row in rows
-        )
+        digits = {name: digits_apart(row[name] for row in rows) for name in names}
+        lines = ("".join(f"<td>{_cell(row[n], digits[n])}</td>" for n in names) for row in rows)
+        body = "".join(f"<tr>{line}</tr>" for line in lines)
         parts += [
             f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>",
             f"<p><small>{len(rows)} of {on_front} on the front, the recommended design first. "
@@ -26,5 +26,5 @@ def as_html(summary: str, rows: list[dict[str, Any]], names: list[str], on_front
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _cell(value: object) -> str:
-    return escape(clipped(shown(value), 60))
+def _cell(value: object, digits: int = 5) -> str:
+    return escape(clipped(shown(value, digits), 60))

@@ -12,17 +12,19 @@ from distopt.analysis.plots.front import numbers, title_of
 from distopt.analysis.plots.theme import Figure, label
 from distopt.core import pareto
 from distopt.core.arrays import Floats
-from distopt.core.ledger import Ledger
+from distopt.core.ledger import Attempt, Ledger
 from distopt.core.problem import Problem
 from distopt.core.trials import Verdict
 
 MOST_ATTEMPTS = 20_000
 _ENDINGS = {
-    Verdict.OK: ("gave outputs", theme.STATUS["feasible"]),
-    Verdict.INFEASIBLE: ("infeasible", theme.STATUS["infeasible"]),
-    Verdict.FAILED: ("failed", theme.STATUS["failed"]),
-    None: ("running", theme.SERIES[2]),
+    Verdict.OK: "gave outputs",
+    Verdict.INFEASIBLE: "infeasible",
+    Verdict.FAILED: "failed",
+    None: "running",
 }
+_CUT_OFF = "lost or interrupted"
+_COLORS = theme.STATUS | {"gave outputs": theme.STATUS["feasible"], "running": theme.SERIES[2]}
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def progress(problem: Problem, curves: Mapping[str, Curve], *, timed: bool) -> F
                 "x": x,
                 "y": y,
                 "line": {"shape": "hv", "width": 2, "color": theme.series(i)},
-                "hovertemplate": f"%{{y:.5~g}} after %{{x:.4~r}} {unit if timed else 'trials'}",
+                "hovertemplate": f"%{{y}} after %{{x:.4~r}} {unit if timed else 'trials'}",
             }
         )
         if len(curves) == 1:
@@ -85,6 +87,10 @@ def progress(problem: Problem, curves: Mapping[str, Curve], *, timed: bool) -> F
     )
 
 
+def ending_of(attempt: Attempt) -> str:
+    return _ENDINGS.get(attempt.verdict, _CUT_OFF)
+
+
 def timeline(ledger: Ledger | None) -> Figure | None:
     """A bar for each of the latest attempts. None unless workers ran some."""
     if not ledger or not (attempts := [a for a in ledger.attempts if a.worker is not None]):
@@ -92,20 +98,20 @@ def timeline(ledger: Ledger | None) -> Figure | None:
     attempts = sorted(attempts, key=lambda attempt: attempt.started)[-MOST_ATTEMPTS:]
     now = ledger.driver_runs[-1].finished
     unit, size = theme.time_unit(now)
-    bars: dict[tuple[str, str], list[tuple[float, float, int, int]]] = {}
+    bars: dict[str, list[tuple[float, float, int, int]]] = {}
     for attempt in attempts:
         end = attempt.finished
         if end is None:  # It is running, or it was cut off when its driver run ended.
             ends = (s.finished for s in ledger.driver_runs if s.finished >= attempt.started)
             end = next(ends, attempt.started)
-        ending = _ENDINGS.get(attempt.verdict) if attempt.verdict or ledger.running else None
+        ending = ending_of(attempt) if attempt.verdict or ledger.running else _CUT_OFF
         bar = attempt.started, end, attempt.worker or 0, attempt.trial_id
-        bars.setdefault(ending or ("lost or interrupted", theme.GREY), []).append(bar)
+        bars.setdefault(ending, []).append(bar)
     lanes = np.unique([attempt.worker or 0 for attempt in attempts])
     height = int(np.clip(20 * len(lanes), 40, 440))
     span = now - attempts[0].started or 1.0
     traces = []
-    for (name, color), group in sorted(bars.items(), key=lambda item: -len(item[1])):
+    for name, group in sorted(bars.items(), key=lambda item: -len(item[1])):
         start, stop, worker, ids = np.array(group).T
         # Leave a small gap between runs, and give the shortest a visible length.
         stop = np.maximum(stop - np.minimum((stop - start) / 12, span / 700), start + span / 4000)
@@ -120,7 +126,7 @@ def timeline(ledger: Ledger | None) -> Figure | None:
                 "y": np.repeat(np.searchsorted(lanes, worker) + 1, 3),
                 "customdata": np.repeat(ids.astype(int), 3),
                 "line": {
-                    "color": color,
+                    "color": _COLORS.get(name, theme.GREY),
                     "width": float(np.clip(0.7 * height / len(lanes), 0.4, 14)),
                 },
                 "hovertemplate": f"trial %{{customdata}}, {name}<extra></extra>",

@@ -102,7 +102,7 @@ def test_a_table_too_large_to_embed_keeps_the_front(monkeypatch):
     result = run(BRACKET, bracket, 200)
     _, table = read(do.write_report(result))
     assert set(result.front["id"].to_pylist()) < set(values(table, "id"))
-    assert len(table["front"]) < 100 < table["total"]
+    assert len(table["studies"]) < 100 < table["total"]
 
 
 def test_studies_are_compared_against_one_reference_whatever_their_order_of_objectives():
@@ -113,7 +113,52 @@ def test_studies_are_compared_against_one_reference_whatever_their_order_of_obje
     assert f"b/run has the largest hypervolume: {long.hypervolume:.5g} in 60 trials" in words
     assert values(table, "id") == short.front["id"].to_pylist() + long.front["id"].to_pylist()
     assert values(table, "id")[table["chosen"]] == long.pick()["id"]
-    assert sum(table["front"][len(short.front) :]) == len(long.front)
+
+
+def test_a_comparison_recommends_within_the_studies_reference():
+    free = run(BRACKET, bracket, 60).pick()["mass"]
+    problem = BRACKET.replace(reference={"mass": 0.8 * free})
+    short, long = run(problem, bracket, 10), run(problem, bracket, 60)
+    _, table = read(do.write_report({"short": short, "long": long}))
+    assert values(table, "mass")[table["chosen"]] == long.pick()["mass"] < 0.8 * free
+
+
+def test_the_baseline_versions_and_excluded_trials_are_shown():
+    run(BRACKET, bracket, 12, "wing")
+    control = do.Control("wing")
+    control.add(
+        base := {"thickness": 5, "height": 30, "ribs": 2, "alloy": "2024"}, label="baseline"
+    )
+    control.exclude([1])
+    result = run(BRACKET, bracket, 20, "wing", version="2", carry_over=True)
+    words, table = read(do.write_report(result))
+    gain = result.pick()["stiffness"] / bracket(base)["stiffness"] - 1
+    assert f"stiffness is {100 * gain:.3g}% higher" in words
+    assert values(table, "thickness")[table["baseline"]] == 5
+    assert re.search(r"version 1 12 \d+ 0 version 2 8 \d+ 0", words)
+    assert "excluded 2 10% Retracted" in words
+
+
+@pytest.mark.parametrize("true_runs", [0, 14])
+def test_cheaper_levels_are_counted_and_never_recommended(true_runs):
+    mesh = do.Fidelity([8, 2], costs=[1, 4])
+    problem = do.Problem({"a": do.Real(0, 1), "mesh": mesh}, {"f": "min"})
+    optimizer = do.Optimizer(problem)
+    for level, count in ((2, true_runs), (8, 6)):
+        for i in range(count):
+            failure = RuntimeError("diverged") if true_runs and i > count - 3 else None
+            optimizer.add({"a": i / count, "mesh": level}, failure or {"f": i - level})
+    words, table = read(do.write_report(optimizer.result()))
+    assert f"mesh = 8 6 0.25 mesh = 2 {true_runs} 1" in words
+    assert {values(table, "mesh")[row] for row in table["candidates"]} <= {2}
+    assert ("The best design is trial 0, with f = -2" in words) == bool(true_runs)
+
+
+def test_long_names_stay_apart_in_the_plot_of_influence():
+    names = [f"wing_outer_panel_lower_skin_stringer_{end}" for end in ("pitch", "height", "width")]
+    problem = do.Problem(dict.fromkeys(names, do.Real(0, 1)), {"f": "min"})
+    figure = run(problem, lambda x: {"f": sum(x.values())}, 20).figures()["influence"]
+    assert [text.replace("<br>", "") for text in figure.layout.yaxis.ticktext] == names
 
 
 def test_single_objective_studies_are_compared_by_their_best_value():

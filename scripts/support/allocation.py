@@ -58,6 +58,7 @@ class Job:
     def __init__(self, slurm, folder, launch=(), cpus=1, budget=4):
         self._slurm, self.folder = slurm, folder
         self.variables = {"FOLDER": str(folder), "OMPI_MCA_btl": "self,vader"}
+        self.variables["TMPDIR"] = str(slurm.directory)  # A lost node leaves its files.
         subprocess.run(["mpicc", "-o", folder / "ranks.exe", SOLVER], check=True)
         command = json.dumps([*launch, str(folder / "ranks.exe"), "{{ x }}"])
         (folder / "study.toml").write_text(STUDY.format(command=command, cpus=cpus, budget=budget))

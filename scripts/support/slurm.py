@@ -73,7 +73,7 @@ class Slurm:
     addresses = MappingProxyType({"controller": "127.0.0.1", **NODES})
 
     def __init__(self, cpus=2, lines=(), **settings):
-        self.directory = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
+        self.directory = Path(tempfile.mkdtemp(prefix="slurm", dir="/tmp"))
         self.variables = {
             "SLURM_CONF": str(self.directory / "slurm.conf"),
             "PATH": f"{self.directory / 'bin'}:{os.environ['PATH']}",

@@ -124,3 +124,10 @@ def test_outside_a_job_the_address_is_refused(monkeypatch):
     bnh = do.problems.get("bnh")
     with pytest.raises(do.InputError, match="Run it with sbatch"):
         do.optimize(bnh.problem, bnh.simulate, budget=1, address="slurm")
+
+
+def test_options_that_srun_refuses_are_no_fault_of_a_design(slurm):
+    problem = do.Problem({"x": do.Integer(0, 9)}, {"f": "min"})
+    program = do.Program(["srun", "--overlap", "--exclusive", "true"], results="stdout")
+    with pytest.raises(do.SetupError, match="mutually exclusive"):
+        do.optimize(problem, program, budget=1, workers=0)

@@ -56,7 +56,7 @@ _ABSENT = re.compile("No module|No such file|not found")
 _LIST_IT = " If that is a file of yours, list it under `files`."
 _NEVER_WORKS = re.compile(
     r"mpi\w+ (was unable to (find|launch)|has detected an attempt to run as root).*"
-    r"|There are not enough slots available.*"
+    r"|There are not enough slots available.*|srun: error: .* are mutually exclusive.*"
 )
 _WRITE_REFUSED = (
     b"No space left on device",

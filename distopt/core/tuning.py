@@ -41,6 +41,7 @@ WILD_COST = 5.2  # The log likelihood that calling a value wild must gain.
 SURE_GAP = 10.0  # Beyond a gap of this ratio and more, no likelihood is needed.
 ORDINARY_SHARE = 0.3  # The values in at least this share of the space are ordinary.
 SCREENING_NUGGET = 1e-2
+BLOWN_UP = 1000.0  # In median deviations: an output so far out is a suspect whatever its formula.
 
 # The other outputs of a run that failed to give one. A value is odd if it misses its prediction
 ODD_DEVIATIONS = 4.0  # by this many standard deviations
@@ -92,8 +93,8 @@ SMOOTHING_NUGGET = 1e-4  # Above this, a model of exact outputs does not interpo
 
 # Formulas of outputs. A bandwidth is a share of the spread of a formula's samples.
 FORMULA_SAMPLES = 16  # For the improvement.
-OBJECTIVE_BANDWIDTH = 0.15
-CONSTRAINT_BANDWIDTH = 0.4
+OBJECTIVE_BANDWIDTH = 0.1
+CONSTRAINT_BANDWIDTH = 0.25
 
 # Durations, under a time limit
 DURATION_SPREAD = 0.15  # Durations vary if the standard deviation of their logarithm is above this,

@@ -9,7 +9,7 @@ A value that is far better than the rest may be a narrow optimum. It is wild onl
 the same design contradicts it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from distopt.core.space import Space
 from distopt.models.gp.warp import Warp
 from distopt.models.inputs import feature_groups, log_inputs, log_spans
 from distopt.models.numerics import squared_distances
-from distopt.models.responses import bad_sides, modelled
+from distopt.models.responses import formula_inputs, goals
 
 _FEWEST = 4  # Ordinary values, by which to judge the others.
 _NEIGHBOURS = 3
@@ -39,20 +39,31 @@ class Screened(NamedTuple):
 
 def wild_runs(history: History, sample: Ints, front: Ints) -> Ints:
     """The rows with a wild output. Rows outside the `sample` are judged by its range alone."""
-    outputs, responses = [], modelled(history.problem)
-    on_front, every = np.isin(np.arange(len(history)), front), history.worked
-    for place, sign in bad_sides(history.problem):
-        y = sign * responses[place].values(history)
-        # A constraint that is met is no reason to give a run up.
-        is_limit = sign > 0 and responses[place].limit is not None
-        outputs.append(
-            Screened(y, on_front & (not is_limit), every & (y > 0) if is_limit else every)
-        )
-    wild = wild_in(history[sample], [Screened(*(a[sample] for a in output)) for output in outputs])
-    found = sample[wild]
+    problem, on_front = history.problem, np.isin(np.arange(len(history)), front)
+
+    def convicted(outputs: Iterable[Screened]) -> Ints:
+        sampled = [Screened(*(column[sample] for column in output)) for output in outputs]
+        return sample[wild_in(history[sample], sampled)]
+
+    screened = [Screened(y, on_front, history.worked) for y in history.y.T]
+    # A constraint that is met is no reason to give a run up.
+    screened += [Screened(c, np.zeros_like(on_front), c > 0) for c in history.c.T]
+    pairs = list(zip(goals(problem), screened, strict=True))
+    outputs = [output for goal, output in pairs if goal.name not in problem.formulas]
+    if len(sample) and (names := formula_inputs(problem)):
+        # Smooth outputs can make a formula look wild, and a formula can hide a wild output.
+        suspects = convicted(output for goal, output in pairs if goal.name in problem.formulas)
+        raw = history.outputs[:, list(map(problem.measured.index, names))].T
+        for y in (*raw, *-raw):
+            height = y / 2 - np.median(y[sample] / 2)
+            eligible = height / tuning.BLOWN_UP > np.median(np.abs(height[sample]))
+            eligible[suspects] = True
+            outputs.append(Screened(y, on_front, eligible & history.worked))
+    found = convicted(outputs)
     if len(found):
         values = np.column_stack([output.values for output in outputs]) / 2
-        low, high = values[sample[~wild]].min(axis=0), values[sample[~wild]].max(axis=0)
+        usual = values[np.setdiff1d(sample, found)]
+        low, high = usual.min(axis=0), usual.max(axis=0)
         beyond = (values - low) / tuning.WILD_RATIO > high - low
         beyond &= np.column_stack([output.eligible for output in outputs])
         beyond[sample] = beyond[front] = False

@@ -104,11 +104,13 @@ class Posterior:
 
     def summary(self) -> tuple[Floats, Floats]:
         """The goals' medians (q, m + k), and half the width of their central 68%."""
-        views = self._views
-        wanted = views.objectives + views.constraints
+        wanted = self._views.objectives + self._views.constraints
+        samples = self._samples(wanted)
         found = [
-            summarised(samples) if model is None else model.predict(self._features)
-            for model, samples in self._each(wanted)
+            summarised(samples[goal])
+            if goal in samples
+            else self._own(goal).predict(self._features)
+            for goal in wanted
         ]
         mean, std = np.stack(found, axis=-1)
         return mean, std
@@ -118,12 +120,13 @@ class Posterior:
 
         Gives means and standard deviations (s, q, m). Without a formula of outputs, s is 1.
         """
-        means, stds = [], []
-        for model, samples in self._each(self._views.objectives, share, tuning.FORMULA_SAMPLES):
-            if model is None:
-                mean, std = _smoothed(samples, tuning.OBJECTIVE_BANDWIDTH)
+        objectives, means, stds = self._views.objectives, [], []
+        samples = self._samples(objectives, share, tuning.FORMULA_SAMPLES)
+        for goal in objectives:
+            if goal in samples:
+                mean, std = _smoothed(samples[goal], tuning.OBJECTIVE_BANDWIDTH)
             else:
-                mean, std = model.predict_below(self._features)
+                mean, std = self._own(goal).predict_below(self._features)
                 mean, std = mean[None], share * std
             means.append(mean)
             stds.append(std)
@@ -133,36 +136,35 @@ class Posterior:
     def log_met(self, slack: Floats | float = 0.0) -> list[Floats]:
         """For each limit, the log probability (q,) that it is met within its `slack`."""
         constraints, found = self._views.constraints, []
-        levels = np.broadcast_to(slack, len(constraints))
-        for (model, samples), level in zip(self._each(constraints), levels, strict=True):
-            if model is None:
-                mean, std = _smoothed(samples, tuning.CONSTRAINT_BANDWIDTH)
-                margins = ((level - mean) / np.maximum(std, 1e-150)).clip(-1e6, 1e6)
+        samples = self._samples(constraints)
+        for goal, level in zip(constraints, np.broadcast_to(slack, len(constraints)), strict=True):
+            if goal in samples:
+                mean, std = _smoothed(samples[goal], tuning.CONSTRAINT_BANDWIDTH)
+                gap = level - mean
+                with np.errstate(all="ignore"):  # A formula such as max(f, 0) may have no spread.
+                    margins = np.where(gap == 0, np.inf, gap / std).clip(-1e3, 1e3)
                 found.append(logsumexp(log_ndtr(margins), axis=0) - np.log(len(mean)))
             else:
-                found.append(log_ndtr(model.margin(self._features, level)))
+                found.append(log_ndtr(self._own(goal).margin(self._features, level)))
         return found
 
-    def _each(
+    def _own(self, goal: Response) -> Model:
+        return self._models[self._views.direct[goal]]
+
+    def _samples(
         self, wanted: Sequence[Response], share: float = 1.0, count: int = _SAMPLES
-    ) -> list[tuple[Model | None, Floats]]:
-        """For each goal its own model, or else samples (s, q) of its formula."""
+    ) -> dict[Response, Floats]:
+        """Samples (s, q) of those goals that are formulas."""
         views = self._views
         if not (formulas := [goal for goal in wanted if goal not in views.direct]):
-            return [(self._models[views.direct[goal]], self._x) for goal in wanted]
+            return {}
 
         def draw(place: int, deviates: Floats) -> Floats:
             mean, std = self._models[place].latent(self._features)
             return self._models[place].warp.inverse(mean + share * std * deviates)
 
         count = count if views.behind(formulas) else 1
-        samples = dict(zip(formulas, views.sampled(formulas, self._x, draw, count), strict=True))
-        return [
-            (None, samples[goal])
-            if goal in samples
-            else (self._models[views.direct[goal]], self._x)
-            for goal in wanted
-        ]
+        return dict(zip(formulas, views.sampled(formulas, self._x, draw, count), strict=True))
 
 
 def summarised(samples: Floats) -> tuple[Floats, Floats]:

@@ -56,15 +56,9 @@ def response_values(history: History) -> Floats:
     return np.array(values).reshape(len(values), len(history))
 
 
-def bad_sides(problem: Problem) -> list[tuple[int, float]]:
-    """Places in `modelled`, each with a sign that makes its large values the suspicious ones.
-
-    A formula may turn an output either way, so that output has both signs.
-    """
-    responses = modelled(problem)
-    used = problem.derived.measured([name for name in problem.outputs if name in problem.formulas])
-    both = [i for i, response in enumerate(responses) if response.name in used]
-    return [(i, 1.0) for i in range(len(responses))] + [(i, -1.0) for i in both]
+def formula_inputs(problem: Problem) -> list[str]:
+    """The raw outputs that goals use through formulas, which may turn them either way."""
+    return problem.derived.measured([name for name in problem.outputs if name in problem.formulas])
 
 
 class Model(Protocol):

@@ -17,10 +17,10 @@ from distopt.models.gp.output import Output
 from distopt.models.outliers import wild_runs
 from distopt.models.partial import partial_rows, taught
 from distopt.models.posterior import Posterior, Views
-from distopt.models.responses import Model, Response, bad_sides, response_values
+from distopt.models.responses import Model, Response, formula_inputs, response_values
 from distopt.models.symmetry import symmetric
 
-_BLOCK = 2048
+_BLOCK, _SAMPLED_BLOCK = 2048, 256  # How many designs are predicted at once.
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,8 @@ class Surrogate:
 
     def predict(self, x: Floats) -> Prediction:
         """What to expect of the points `x` (q, d) of the unit cube."""
-        blocks = [self._predict(x[i : i + _BLOCK]) for i in range(0, max(len(x), 1), _BLOCK)]
+        size = _SAMPLED_BLOCK if self.history.problem.formulas else _BLOCK
+        blocks = [self._predict(x[i : i + size]) for i in range(0, max(len(x), 1), size)]
         return Prediction(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
 
     def at(self, x: Floats, features: Floats | None = None) -> Posterior:
@@ -228,12 +229,15 @@ class Surrogate:
         if not len(new):
             return False
         x, known = new.problem.space.features(new.x)[0], response_values(self.history[self.rows])
-        values = response_values(new)
-        for place, sign in bad_sides(new.problem):
-            y, earlier = sign * values[place], sign * known[place]
-            usual = np.maximum(sign * self.models[place].median(x), np.median(earlier))
-            if (y / tuning.WILD_RATIO - usual > (1 / tuning.WILD_RATIO - 1) * earlier.min()).any():
-                return True
+        either_way, values = formula_inputs(new.problem), response_values(new)
+        for response, model, y, earlier in zip(
+            self.views.responses, self.models, values, known, strict=True
+        ):
+            median, ratio = model.median(x), tuning.WILD_RATIO
+            for sign in (1, -1) if response.name in either_way else (1,):
+                usual = np.maximum(sign * median, np.median(sign * earlier))
+                if (sign * y / ratio - usual > (1 / ratio - 1) * (sign * earlier).min()).any():
+                    return True
         return False
 
     def _merged_front(self, history: History, new: Ints) -> Ints:

@@ -55,7 +55,8 @@ class Context:
         x = x[-len(features) :]
         likely = surrogate.log_feasible(x, features) > np.log(tuning.BELIEVED_PROBABILITY)
         if likely.any():
-            self.improvement.add(surrogate.at(x[likely], features[likely]).medians())
+            values = surrogate.at(x[likely], features[likely]).medians()
+            self.improvement.add(values[~np.isnan(values).any(axis=1)])  # Undefined formulas.
             if self._believed < tuning.MOST_BELIEVED:
                 believed = features[likely][-tuning.MOST_BELIEVED :]
                 self._with_pending = surrogate.with_pending(believed)

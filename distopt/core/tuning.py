@@ -134,10 +134,11 @@ TO_BOUND_PROBABILITY = 0.1
 
 # Cheaper levels and superseded runs. Costs are in true runs.
 GUIDE_LOG_ODDS = 1.0  # Beforehand, that another source says something about the truth.
+GUIDE_GAIN = 0.2  # The log likelihood that it must then gain with each of the first true runs.
 GUIDE_ERROR, GUIDE_ERROR_SPREAD = 0.1, 1.5  # Log-normal, as a share of how much the output varies.
 GUIDE_SLOPE_SPREAD = 0.5
 TWINS = 16  # The first true designs, which are run at the cheaper levels too.
 CHEAP_PREFERENCE = 2.0  # Gains are divided by this power of the cost, since a true run can wait.
-CHEAP_ALLOWANCE, CHEAP_PER_TRUE = 2.0, 0.4  # What cheaper levels may cost: at first, and per run.
+CHEAP_ALLOWANCE, CHEAP_PER_TRUE = 1.0, 0.3  # What cheaper levels may cost: at first, and per run.
 DOOMED_PROBABILITY = 0.3  # A source that gives a design less chance to work says that it fails.
 FIRST_UNWARNED_RUN = 8  # From here, whenever the true runs have doubled, one tests such failures.

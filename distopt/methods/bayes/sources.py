@@ -93,12 +93,13 @@ class _Round:
         if len(x) == request.count:
             return Proposal(x, state, sources=sources)
         truth = self._own[TRUTH]
+        starting = self._runs(TRUTH) < initial_size(truth)  # An unbroken sequence fills space best.
         taken = _Either(truth.taken, set(request.space.keys(self._chosen[TRUTH])))
         rest = self._bayes.propose(
             replace(
                 truth,
                 count=request.count - len(x),
-                first_id=request.first_id + len(x),
+                first_id=self._runs(TRUTH) if starting else request.first_id + len(x),
                 pending=self._running(TRUTH),
                 state=state,
                 taken=taken,

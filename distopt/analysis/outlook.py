@@ -1,8 +1,8 @@
-"""Whether more budget is likely to help: from the recent gain and the predicted one."""
+"""Whether more budget is likely to help: a forecast of what doubling it would bring."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,11 @@ MUCH, LITTLE = 0.02, 0.005
 _FEWEST_TRIALS = 15
 _CANDIDATES = 1500
 _CONFIDENT = 0.8
+# The 10%, 50% and 90% quantiles of that gain are sums of three signs with these weights: `recent`,
+# `foreseen`, and one over the square of the number of feasible designs, since a stall among few
+# says little. They are from quantile regression on 192 studies of 26 problems, rounded.
+_WEIGHTS = ((0.1, 0.05, 5), (0.5, 0.3, 8), (5, 3, 40))
+_WEIGHTS_OF_ONE = ((0, 0.3, 0), (0.2, 1, 1), (1, 10, 120))  # One objective improves in jumps.
 
 _HEADLINES = {
     LIKELY: "More budget is likely to help.",
@@ -31,14 +36,29 @@ _HEADLINES = {
 }
 
 
+class Forecast(NamedTuple):
+    """The figures of an `Outlook`, and the hypervolume that they are shares of."""
+
+    volume: float
+    recent: float
+    foreseen: float
+    low: float
+    gain: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Outlook:
-    """`recent` and `foreseen` are shares of the hypervolume, or None where there is none."""
+    """The figures are shares of the hypervolume, or None where there is no verdict on a gain."""
 
     verdict: str
     evidence: str
     recent: float | None = None  # What the last third of the trials added.
     foreseen: float | None = None  # What designs that the models are sure of would add.
+    # What as many trials again would add: the 10% quantile, the median and the 90% quantile.
+    low: float | None = None
+    gain: float | None = None
+    high: float | None = None
 
     @property
     def headline(self) -> str:
@@ -57,25 +77,30 @@ def outlook(judged: History, ids: Ints, stopped: str, model: Callable[[], "Surro
         return Outlook(UNKNOWN, f"Nothing is feasible so far. {advice}")
     if len(ids) < _FEWEST_TRIALS:
         return Outlook(UNKNOWN, f"There are fewer than {_FEWEST_TRIALS} trials to judge by.")
-    surrogate = model()
+    found = forecast(judged, ids, model())
+    what = "the hypervolume" if judged.y.shape[1] > 1 else "the gain over a typical design"
+    low, gain, high = map(_percent, (found.low, found.gain, found.high))
+    evidence = (
+        f"Another {counted(len(ids), 'trial')} would probably add {gain} to {what} "
+        f"(80% range: {low} to {high})."
+    )
+    verdict = LIKELY if found.gain >= MUCH else SLIGHT if found.gain >= LITTLE else UNLIKELY
+    return Outlook(verdict, evidence, *found[1:])
+
+
+def forecast(judged: History, ids: Ints, surrogate: "Surrogate") -> Forecast:
+    """What doubling the trials would bring. `judged` must have a feasible design."""
     sound = judged[~np.isin(judged.ids, surrogate.history.ids[surrogate.wild])]
     judged = sound if len(sound.front) else judged
     reference, front = _reference(judged), judged.y[judged.front]
     now = pareto.hypervolume(front, reference)
-    # Where the gap to the true front shrinks as 1/n, the last third gains what doubling will.
-    last = len(ids) // 3
-    before = pareto.hypervolume(judged.feasible_y[judged.ids < ids[-last]], reference)
+    before = pareto.hypervolume(judged.feasible_y[judged.ids < ids[-(len(ids) // 3)]], reference)
     promised = np.vstack([front, _promising(surrogate, judged.x[judged.front], len(ids))])
     recent = max(0.0, 1 - before / now)
     foreseen = max(0.0, pareto.hypervolume(promised, reference) / now - 1)
-    gain = max(recent, foreseen)
-    what = "hypervolume" if front.shape[1] > 1 else "gain over a typical design"
-    evidence = (
-        f"The last {counted(last, 'trial')} brought {_percent(recent)} of the {what}, and the "
-        f"models foresee {_percent(foreseen)} more."
-    )
-    verdict = LIKELY if gain >= MUCH else SLIGHT if gain >= LITTLE else UNLIKELY
-    return Outlook(verdict, evidence, recent, foreseen)
+    signs = recent, min(foreseen, 1), 1 / judged.feasible.sum() ** 2
+    weights = _WEIGHTS_OF_ONE if front.shape[1] == 1 else _WEIGHTS
+    return Forecast(now, recent, foreseen, *np.dot(weights, signs).tolist())
 
 
 def _reference(history: History) -> Floats:

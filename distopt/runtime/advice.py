@@ -52,7 +52,8 @@ def notes(sweep: Summaries) -> list[str]:
         lines = [
             f"These are estimates. No solver ran: for each of {seeds}, an emulator was drawn from "
             f"models of the pilot's {len(sweep.workload.earlier):,} trials. It cannot foresee "
-            "a region of which the pilot saw no sign.",
+            "a region of which the pilot saw no sign. A gain combines the emulators' with the "
+            "pilot's own trend, and its range is meant to hold in four studies of five.",
             f"A level is a share of the way from the pilot's hypervolume, {normaliser.floor:.6g}, "
             "to the best that any run found on the same emulator.",
         ]
@@ -74,8 +75,9 @@ def notes(sweep: Summaries) -> list[str]:
     budgets = ", ".join(f"{name} {budget:,}" for name, budget in sweep.grid.budgets.items())
     limit = f" or {duration(sweep.grid.time_limit)}" if sweep.grid.time_limit < math.inf else ""
     lines.append(
-        f"Figures are medians of {seeds}, with quartiles. A run that misses a level within its "
-        f"budget ({budgets}){limit} counts as taking forever. T_alg is CPU time on this machine."
+        f"Times and evaluations are medians of {seeds}, with quartiles. A run that misses a level "
+        f"within its budget ({budgets}){limit} counts as taking forever. T_alg is CPU time on "
+        "this machine."
     )
     return lines
 
@@ -113,5 +115,5 @@ def _estimate(sweep: Summaries, cell: Cell) -> str:
     return (
         f"Estimate: {counted(budget, 'more trial')}, running {cell.plan} on "
         f"{counted(cell.workers, 'worker')}, would take about {duration(ahead['seconds'])} and "
-        f"bring {median} hypervolume ({low} to {high}){against}."
+        f"bring {median} hypervolume (80% range: {low} to {high}){against}."
     )

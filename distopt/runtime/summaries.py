@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from statistics import harmonic_mean, median
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from distopt.runtime.scoring import Normaliser, SeedRun
 from distopt.runtime.workload import Workload
 
 AS_QUICK = 1.1  # Times within this ratio count as alike.
+# Times the lesser and the greater estimate. Of 52 pilots, a tenth gained less and a tenth more.
+_GAIN_RANGE = (0.55, 1.6)
 _WHOLE = ("batch", "rival_batch", "workers", "seed", "seeds", "misses", "trials", "rounds")
 _TYPES = dict.fromkeys(_WHOLE, pa.int64())
 _TYPES |= dict.fromkeys(("method", "rival", "sim_time", "verdict", "words"), pa.string())
@@ -148,14 +151,31 @@ class Summaries:
 
     def prospect(self, cell: Cell, count: int) -> dict[str, Any]:
         """The hypervolume and time of the first `count` trials, as if that were the budget."""
-        volumes, times = [], []
+        volumes, times, spent = [], [], []
         for run in self.seed_runs[cell]:
             rows = np.argsort(run.trace.ids)
             rows = rows[np.cumsum(run.trace.share[rows]) <= count + 1e-9]
             volumes.append(self.normaliser.hypervolume(run.trace.y[rows]))
             times.append(float(run.ends[rows].max(initial=0.0)))
+            spent.append(run.trace.share[rows].sum())
         head = asdict(cell) | {"trials": count}
-        return head | _spread("hypervolume", volumes) | _spread("seconds", times)
+        return head | self._calibrated(median(volumes), median(spent)) | _spread("seconds", times)
+
+    def _calibrated(self, emulated: float, more: float) -> dict[str, float]:
+        """The hypervolume after `more` trials, with its 80% range, from two estimates of the gain.
+
+        A search exploits an emulator's errors, and can gain far more there than is possible. The
+        pilot's own outlook cannot see far. Their harmonic mean is at most twice the lesser.
+        """
+        floor, workload = self.normaliser.floor, self.workload
+        done = sum(not workload.problem.space.source(r.trial.x) for r in workload.earlier)
+        # The gap to the true front shrinks about as one over the number of trials.
+        gains = max(emulated - floor, 0.0), workload.doubling * 2 * more / (done + more)
+        return {
+            "hypervolume": floor + harmonic_mean(gains),
+            "hypervolume_low": floor + _GAIN_RANGE[0] * min(gains),
+            "hypervolume_high": floor + _GAIN_RANGE[1] * max(gains),
+        }
 
     def ranking(self, workers: int, sim_time: str) -> tuple[float, list[Cell]]:
         """The highest level that some plan reaches with most seeds, and the plans, best first."""
@@ -190,8 +210,8 @@ class Summaries:
 
 
 def _spread(name: str, values: Sequence[float]) -> dict[str, float]:
-    low, median, high = quartiles(values)
-    return {name: median, f"{name}_low": low, f"{name}_high": high}
+    low, middle, high = quartiles(values)
+    return {name: middle, f"{name}_low": low, f"{name}_high": high}
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:

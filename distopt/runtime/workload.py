@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from distopt import problems
+from distopt.analysis.outlook import forecast
 from distopt.core.fidelity import Spending
 from distopt.core.history import History
 from distopt.core.problem import Problem
+from distopt.core.sources import TRUTH
 from distopt.core.text import seconds_of
 from distopt.core.trials import Record, Trial
 from distopt.core.variables import Fidelity
@@ -42,6 +44,7 @@ class Workload:
     benchmark: Benchmark | None = None
     initial: int | Sequence[Mapping[str, Any]] | None = None
     earlier: Sequence[Record] = field(default=(), repr=False)
+    doubling: float = 0.0  # For a pilot, the hypervolume that its outlook expects of as many again.
 
     def __post_init__(self) -> None:
         space = self.problem.space
@@ -118,7 +121,8 @@ def pilot(result: Result) -> Workload:
                 variables={**problem.variables, space.fidelity_name: fidelity}
             )
     models = Emulator.fit(History.of(problem, result.records, every_source=True))
-    return Workload(problem, models, {}, earlier=result.records)
+    ahead = forecast(history, history.ids, models.alone[TRUTH])
+    return Workload(problem, models, {}, earlier=result.records, doubling=ahead.gain * ahead.volume)
 
 
 def real(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.manual import (
     break_even,
+    forecasts,
     growth,
     inputs,
     panel,
@@ -24,10 +25,10 @@ EXPERIMENTS = {
     "growth": growth.growth,
     "schedules": runtime.schedules,
     "clocks": runtime.clocks,
-    "pilots": runtime.pilots,
+    "pilots": forecasts.pilots,
     "reports": reports.reports,
     "browsing": reports.browsing,
-    "outlook": reports.outlook,
+    "outlook": forecasts.outlook,
     "sampler": reports.sampler,
     "tables": inputs.tables,
     "rules": inputs.rules,

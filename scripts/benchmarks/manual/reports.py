@@ -5,14 +5,12 @@ import math
 import statistics
 import subprocess
 import sys
-from collections import defaultdict
 
 import numpy as np
 from benchmarks.manual.experiment import timed
 from support import browser, studies
 
 import distopt as do
-from distopt.core import pareto
 from distopt.runtime.curves import RunningHypervolume
 
 SHAPES = {"2 objectives": (studies.BRACKET, studies.bracket), "6 objectives": studies.sphere(6, 9)}
@@ -134,27 +132,4 @@ def sampler(setup):
         print(
             f"{name}, reference {'given' if reference else 'inferred'}, {way}: "
             f"median {statistics.median(counts)}, {min(counts)} to {max(counts)}"
-        )
-
-
-def outlook(setup):
-    """Each verdict beside what doubling the budget then brought."""
-    gains = defaultdict(list)
-    for name in ("bnh", "srn", "cex", "fff", "cir"):
-        benchmark = do.problems.get(name)
-        for seed in setup.seed_range(2):
-            optimizer, earlier = do.Optimizer(benchmark.problem, seed=seed), None
-            for size in (20, 40) if setup.quick else (20, 40, 80, 160, 320):
-                while len(optimizer.records) < size:
-                    for trial in optimizer.ask(max(1, size // 40)):
-                        optimizer.tell(trial, benchmark.simulate(trial.x))
-                result = optimizer.result()
-                if earlier and earlier.hypervolume:
-                    now = pareto.hypervolume(result.feasible_y, earlier.history.reference)
-                    gains[earlier.outlook.verdict].append(now / earlier.hypervolume - 1)
-                earlier = result
-    for verdict, found in gains.items():
-        low, middle, high = np.quantile(found, [0, 0.5, 1])
-        print(
-            f"{verdict}: {len(found)} cases gained {middle:.1%} (median), {low:.1%} to {high:.1%}"
         )

@@ -2,7 +2,6 @@
 
 import math
 import os
-import statistics
 import tempfile
 
 import numpy as np
@@ -14,8 +13,6 @@ from distopt.actors.connection import stop_embedded
 from distopt.runtime import sweep
 from distopt.runtime.curves import LazyHypervolumes, evaluations_to, quartiles
 
-PILOT_SIZES = {"bnh": 20, "srn": 30, "osy": 100, "cex": 40, "fff": 40, "cir": 40, "panel": 50}
-
 
 def _optimize(name, **options):
     benchmark = do.problems.get(name)
@@ -25,7 +22,7 @@ def _optimize(name, **options):
         )
 
 
-def _sweep(target, **axes):
+def quiet_sweep(target, **axes):
     with tempfile.TemporaryDirectory(prefix="distopt-") as directory:
         return sweep(target, directory=directory, jobs=0, progress=False, **axes)
 
@@ -34,7 +31,9 @@ def _both_schedules(name, budget, seed):
     """The time to 95%, in mean simulation times, and the evaluations, without and with batches."""
     benchmark, mean, level = do.problems.get(name), 600.0, 0.95
     axes = {"batches": [None, 16], "workers": 16, "sim_times": f"lognormal:{mean},sigma=1"}
-    found = _sweep(benchmark, methods="bayes", seeds=[seed], budget=budget, levels=level, **axes)
+    found = quiet_sweep(
+        benchmark, methods="bayes", seeds=[seed], budget=budget, levels=level, **axes
+    )
     (free,), (batched,) = found.seed_runs.values()
     order = batched.ends.argsort()
     curve = LazyHypervolumes(batched.trace.y[order], found.normaliser.reference)
@@ -102,45 +101,3 @@ def clocks(setup):
     for run in runs:
         each = 1e3 * run["held_seconds"] / (wide[-1] - wide[0])
         print(f"\n{wide[0]:,} workers: {run['busy']:.1%} busy; each waits {each:.1f} ms a design")
-
-
-def _doubled_pilot(name, size, seed):
-    """Shares of the best hypervolume: the pilot's, the estimate's quartiles, and the real one."""
-    benchmark = do.problems.get(name)
-    seed += 100 * list(PILOT_SIZES).index(name)  # Or all problems would draw the same durations.
-    cost = "lognormal:10m,sigma=0.5,infeasible=0.3"
-    options = {"workers": 4, "sim_time": cost, "clock": "virtual", "budget": size}
-    # Without its initial region, a pilot of `osy` has next to nothing that is feasible.
-    initial = benchmark.initial_designs(seed)[: size // 2]
-    pilot = _optimize(name, initial=initial, seed=seed, **options)
-    estimate = _sweep(pilot, workers=4, budget=size).outlook.to_pylist()[-1]
-    real = _optimize(name, initial=pilot, seed=seed + 1000, **options)
-    best = benchmark.best_hypervolume
-    return {
-        "pilot": pilot.hypervolume / best,
-        "estimate": [estimate[f"hypervolume{end}"] / best for end in ("_low", "", "_high")],
-        "real": real.hypervolume / best,
-        "time_ratio": estimate["seconds"] / real.accounting.wall_seconds,
-    }
-
-
-def pilots(setup):
-    """Estimates from a pilot, against what the study really goes on to find."""
-    cases = [("bnh", 12)] if setup.quick else PILOT_SIZES.items()
-    found = setup.traces("pilots", _doubled_pilot, cases, 2)
-    rows = []
-    for case, runs in found.items():
-        seeds = [(r["pilot"], r["estimate"][1], r["real"], r["time_ratio"]) for r in runs]
-        rows.append([*case, *(", ".join(f"{v:.2f}" for v in c) for c in np.transpose(seeds))])
-    header = ["problem", "trials", "pilot", "estimated", "real", "time, estimated / real"]
-    print_table("Estimates from a pilot, seed by seed", header, rows)
-    if runs := [run for runs in found.values() for run in runs]:
-        errors = [abs(run["estimate"][1] - run["real"]) for run in runs]
-        gain = statistics.median(run["real"] - run["pilot"] for run in runs)
-        inside = sum(run["estimate"][0] <= run["real"] <= run["estimate"][2] for run in runs)
-        late = statistics.median(abs(run["time_ratio"] - 1) for run in runs)
-        print(
-            f"\nMedian error {statistics.median(errors):.3f} (largest {max(errors):.3f}), beside a "
-            f"median real gain of {gain:.3f}. {inside} of {len(runs)} lay between the quartiles. "
-            f"Median error in time {late:.0%}."
-        )

@@ -140,6 +140,14 @@ def test_the_outlook_tells_a_complete_front_from_one_that_has_only_stalled():
     assert (complete.verdict, stalled.verdict) == ("unlikely", "likely")
 
 
+def test_the_verdict_follows_the_one_gain_that_the_outlook_states():
+    problem, rng = do.Problem(CUBE, {"f": "min", "g": "min"}), np.random.default_rng(0)
+    rough = sampled(problem, lambda x: {"f": rng.random(), "g": rng.random()}, 18).outlook
+    assert rough.verdict == "likely"
+    assert rough.low < 0.02 <= rough.gain < rough.high
+    assert f"add {rough.gain:.1%} to the hypervolume" in rough.evidence
+
+
 def test_the_outlook_does_not_guess():
     problem = do.Problem(CUBE, {"f": "min"})
     assert sampled(problem, linear, 5).outlook.verdict == "unknown"

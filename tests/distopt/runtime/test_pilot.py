@@ -48,6 +48,18 @@ def test_the_estimate_is_near_what_the_study_goes_on_to_find():
     assert "No solver ran" in plan.report().read_text()
 
 
+def test_an_emulator_that_promises_the_impossible_is_not_believed(monkeypatch):
+    pilot = study(24)
+
+    def flattering(self, job):
+        a, b = job.trial.x.values()
+        return {"cost": a - 2, "reach": 3 + b, "margin": 1 + a}
+
+    monkeypatch.setattr(Emulator, "run", flattering)
+    ahead = sweep(pilot, workers=2, seeds=1, budget=4, **QUIET).outlook.to_pylist()[-1]
+    assert pilot.hypervolume < ahead["hypervolume"] < 1.1 * pilot.hypervolume
+
+
 def test_a_pilot_keeps_its_own_inferred_reference():
     optimizer = do.Optimizer(PROBLEM.replace(reference=None), "sobol")
     for trial in optimizer.ask(16):

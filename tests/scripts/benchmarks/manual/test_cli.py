@@ -7,7 +7,7 @@ from benchmarks.manual import cli
 DOCS = Path(__file__).parents[4] / "docs"
 STORED = {
     "papers.md": ["poster", "break-even", "truncation", "panel", "growth"],
-    "runtime.md": ["schedules", "clocks", "pilots"],
+    "runtime.md": ["schedules", "clocks"],
 }
 
 
@@ -41,7 +41,7 @@ def test_runs_are_made_once_and_only_those_asked_for(capsys):
         (["panel", "--only", "hypervolume"], r"\| forest \| 918 \| 1\d\d ± 0 \|"),
         (["truncation"], r"\| 40 \| [\d.]+e-1\d;"),
         (["schedules"], r"\| bnh \| [1-4]\.\d .* \| 48 \|"),
-        (["pilots"], r"\| bnh \| 12 \| 0\.\d\d \| (0\.9|1\.0)\d \| 0\.9\d \|"),
+        (["pilots"], r"\| several \| 1 \| 0 \| 1 \| 0 \|"),
         (["rules"], r"whole numbers \| bayes \| 20 \| 0 \| 0 \|"),
         (["tables", "refusals", "programs"], r"(?s)200 \| .*empty region \| .*10 lines \| "),
     ],

@@ -33,7 +33,7 @@ class Status(StrEnum):
     INFEASIBLE = "infeasible"
     FAILED = "failed"
     APPROXIMATE = "approximate"  # It gave outputs, at a cheaper level of the fidelity.
-    # Retracted, contradicted, or of no use to today's problem. It is kept, and teaches nothing.
+    # Retracted, contradicted, incomplete or outside today's problem. It is kept, off the front.
     EXCLUDED = "excluded"
 
 

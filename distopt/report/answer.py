@@ -32,7 +32,7 @@ def answer(result: Result, folder: Path) -> list[Block]:
         return [Text("No trial has finished yet.", "lead")]
     table = _table(result, folder)
     if picked:
-        digits = {column["name"]: column.get("digits") for column in table["columns"]}
+        digits = {column["name"]: column.get("digits", 5) for column in table["columns"]}
         design = picked.designs.to_pylist()[0]
         lead, gained = _found(result, design, digits), gain(result, design)
     else:

@@ -12,7 +12,7 @@ MEANINGS = {
     Status.INFEASIBLE: "The simulator rejected the design, or gave no usable number.",
     Status.FAILED: "It crashed, timed out or was cancelled. The design may not be at fault.",
     Status.APPROXIMATE: "It ran at a cheaper level to guide the search, and is off the front.",
-    Status.EXCLUDED: "Retracted, superseded or outside today's problem. It is never on the front.",
+    Status.EXCLUDED: "Retracted, superseded, incomplete or outside today's problem. It is kept.",
 }
 _MOST_REASONS = 12
 

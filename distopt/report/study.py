@@ -155,6 +155,10 @@ def _workers(result: Result) -> list[Block]:
             f"{counted(spent.workers, 'worker')}, idle for {duration(spent.idle_seconds)} in all",
         ),
     ]
+    if spent.queued_seconds:
+        longest = duration(max(attempt.queued for attempt in result.ledger.attempts))
+        remark = f"over all jobs; {longest} at most"
+        facts.insert(2, ("In the queue", duration(spent.queued_seconds), remark))
     if spent.cache_hits:
         facts.append(
             ("Cache hits", f"{spent.cache_hits:,}", f"saved {duration(spent.saved_seconds)}")

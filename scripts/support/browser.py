@@ -49,7 +49,7 @@ def opened(browser, path, width=1280, height=800, before="", **options):
     page.on("console", lambda line: line.type == "error" and troubles.append(line.text))
     page.on("dialog", lambda dialog: (troubles.append("a dialog"), dialog.dismiss()))
     page.add_init_script(before)
-    page.goto(address)
+    page.goto(address, timeout=120_000)
     page.wait_for_selector("body[data-drawn]", timeout=120_000)
     return page
 

@@ -23,8 +23,12 @@ _ENDINGS = {
     Verdict.FAILED: "failed",
     None: "running",
 }
-_CUT_OFF = "lost or interrupted"
-_COLORS = theme.STATUS | {"gave outputs": theme.STATUS["feasible"], "running": theme.SERIES[2]}
+_CUT_OFF, _QUEUED = "lost or interrupted", "in the queue"
+_COLORS = theme.STATUS | {
+    "gave outputs": theme.STATUS["feasible"],
+    "running": theme.SERIES[2],
+    _QUEUED: theme.GRID,
+}
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,8 @@ def progress(problem: Problem, curves: Mapping[str, Curve], *, timed: bool) -> F
 
 
 def ending_of(attempt: Attempt) -> str:
-    return _ENDINGS.get(attempt.verdict, _CUT_OFF)
+    waiting = attempt.unstarted and not attempt.verdict
+    return _QUEUED if waiting else _ENDINGS.get(attempt.verdict, _CUT_OFF)
 
 
 def timeline(ledger: Ledger | None) -> Figure | None:
@@ -105,8 +110,11 @@ def timeline(ledger: Ledger | None) -> Figure | None:
             ends = (s.finished for s in ledger.driver_runs if s.finished >= attempt.started)
             end = next(ends, attempt.started)
         ending = ending_of(attempt) if attempt.verdict or ledger.running else _CUT_OFF
-        bar = attempt.started, end, attempt.worker or 0, attempt.trial_id
-        bars.setdefault(ending, []).append(bar)
+        place = attempt.worker or 0, attempt.trial_id
+        bars.setdefault(ending, []).append((attempt.started, end, *place))
+        if attempt.queued and not attempt.unstarted:
+            wait = attempt.started - attempt.queued, attempt.started
+            bars.setdefault(_QUEUED, []).append((*wait, *place))
     lanes = np.unique([attempt.worker or 0 for attempt in attempts])
     height = int(np.clip(20 * len(lanes), 40, 440))
     span = now - attempts[0].started or 1.0

@@ -21,9 +21,11 @@ class View {
       Plotly.purge(this.plot);
       this.show();
     });
-    this.plot.ondblclick = () => {
-      const shown = { "2-D": this.axes, "3-D": [], Parallel: this.scales.map((scale) => scale.column) }[this.name];
-      if (shown.some((column) => explorer.limits.has(column))) explorer.limit(() => shown.forEach((column) => explorer.limits.delete(column)));
+    // Plotly keeps `dblclick` from happening, and passes on the second click.
+    this.plot.onclick = ({ detail: clicks }) => {
+      if (clicks !== 2 || this.name === "3-D") return;
+      const shown = this.name === "2-D" ? this.axes : this.scales.map((scale) => scale.column);
+      if (explorer.limits.size) explorer.limit(() => shown.forEach((column) => explorer.limits.delete(column)));
     };
     const columns = [...new Set([...this.ownAxes("2-D"), ...designs.measures, designs.column("id")])];
     this.axes = this.ownAxes("2-D");
@@ -85,7 +87,8 @@ class View {
       const { range, type } = this.plot.layout[`${"xy"[i]}axis`];
       const log = type === "log";
       const tidy = (end) => (column.ticks ? end : rounded(end, ...range.map((edge) => (log ? 10 ** edge : edge)), log));
-      if (designs.measures.includes(column)) limits.between(column, ...ends.map(tidy), extent(column, designs.rows));
+      const rows = column.goal && designs.candidates.length ? designs.candidates : designs.rows;
+      if (designs.measures.includes(column)) limits.between(column, ...ends.map(tidy), extent(column, rows));
     });
   }
 }

@@ -4,7 +4,7 @@ from support.browser import chromium, launched, opened
 import distopt as do
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     if not chromium():
         pytest.skip("Chromium is not on the PATH (on Debian: apt-get install chromium).")

@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from support.studies import BRACKET, HOSTILE, bracket, hostile, run, sphere
@@ -51,6 +52,11 @@ ODD = {
         do.Problem({"a": do.Real(1e-3, 1e3, log=True)}, {"f": "max"}),
         lambda x: None if x["a"] < 0.1 else {"f": x["a"], "id": [1], "big": 10**30, "z": 1e999},
         20,
+    ),
+    "partial outputs": (
+        BRACKET,
+        lambda x: {"mass": x["height"], "stiffness": x["ribs"], "stress": x["ribs"] % 3 or None},
+        30,
     ),
     "undecodable text": (BRACKET, lambda x: bracket(x) | {"\udcff": "\udcff"}, 5),
     "choices only": (
@@ -152,6 +158,17 @@ def test_cheaper_levels_are_counted_and_never_recommended(true_runs):
     assert f"mesh = 8 6 0.25 mesh = 2 {true_runs} 1" in words
     assert {values(table, "mesh")[row] for row in table["candidates"]} <= {2}
     assert ("The best design is trial 0, with f = -2" in words) == bool(true_runs)
+
+
+def test_time_in_a_queue_is_shown_and_drawn():
+    ran = run(BRACKET, bracket, 4)
+    attempts = [replace(a, started=a.started + 30, queued=30.0) for a in ran.ledger.attempts]
+    result = do.Result(BRACKET, ran.records, ledger=replace(ran.ledger, attempts=attempts))
+    words, table = read(do.write_report(result))
+    assert "In the queue 2.0 min over all jobs; 30 s at most" in words
+    assert table["attempts"][0][0]["queued"] == "30 s"
+    (waits,) = (bars for bars in result.figures()["timeline"].data if bars.name == "in the queue")
+    assert list(waits.x[:2]) == pytest.approx([0, 30], abs=1)
 
 
 def test_long_names_stay_apart_in_the_plot_of_influence():

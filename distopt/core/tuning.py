@@ -26,6 +26,14 @@ NOISY_NUGGET, NOISY_NUGGET_SPREAD = 1e-2, 2.0
 # Ordered choices
 MOST_SKEW = 0.4  # If the median lies farther from the middle of the range, ranks replace values.
 LABEL_WEIGHT = 1.0  # As labels, two options lie this many times their mean spacing apart.
+LABEL_LENGTH_SPREAD = (1.5, 1.0)  # As `LENGTH_SPREAD`, and wide, so that the evidence decides.
+REDRAWN_SHARE = 0.3  # Of the mutations that change the option, those that ignore the order.
+FEW_OPTIONS = 6  # With no more, the first and the last are as promising as the others.
+
+# Conditional variables
+BRANCH_CANDIDATES = 64
+BRANCH_STD = 1.5  # In branches off the front, the models' uncertainty is multiplied by this,
+BRANCH_WEIGHT = 0.3  # and the improvement that results by this.
 
 # Output warps
 WARP_LEAST_VALUES = 5  # Fewer distinct values cannot tell scales apart.

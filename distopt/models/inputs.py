@@ -13,6 +13,14 @@ def feature_groups(space: Space) -> Ints:
     return space.embedding.groups
 
 
+def length_groups(space: Space) -> tuple[Ints, int]:
+    """`feature_groups`, with one more for the labels of each ordered choice; and how many more."""
+    groups, faint = feature_groups(space).copy(), space.embedding.faint
+    ordered, place = np.unique(groups[faint], return_inverse=True)
+    groups[faint] = space.dimension + place
+    return groups, len(ordered)
+
+
 def log_spans(space: Space) -> Floats:
     """(f,) for each of `Space.features`, its range divided by its least value.
 

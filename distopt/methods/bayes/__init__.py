@@ -19,6 +19,7 @@ from distopt.methods.bayes.acquisition import (
     feasibility,
     pending_distance,
 )
+from distopt.methods.bayes.branches import covering, other_branches
 from distopt.methods.bayes.context import Context
 from distopt.methods.bayes.duration import duration, initial_designs
 from distopt.methods.bayes.exploration import Explorer, coordinate_perturbation, empty_regions
@@ -55,7 +56,11 @@ class Bayes(Method[Surrogate]):
         expected_improvement,
         duration,
     )
-    explorers: ClassVar[tuple[Explorer, ...]] = (empty_regions, coordinate_perturbation)
+    explorers: ClassVar[tuple[Explorer, ...]] = (
+        empty_regions,
+        coordinate_perturbation,
+        other_branches,
+    )
     search: ClassVar[type[Search]] = Search
 
     active: int = tuning.ACTIVE_ROWS
@@ -95,6 +100,7 @@ class Bayes(Method[Surrogate]):
         x = request.pending[:0]
         if missing > 0:
             x = initial_designs(request, min(missing, request.count))
+            x = covering(request, x, size - len(history) - len(request.pending))
         elif len(doubtful := _doubtful_design(request)):
             x = doubtful
         elif not state.get("reversed") and _is_long(request):

@@ -81,7 +81,9 @@ def centring(context: Context) -> Score:
     variable's penalty vanishes as the front nears its bounds, where many real optima lie.
     """
     inward = 1 - ((2 * context.incumbents - 1) ** 2).max(axis=0)
-    weights = tuning.CENTRING / len(context.surrogate.rows) * inward * context.space.bounded
+    space = context.space
+    inward *= space.bounded & ~(space.listed & (space.levels <= tuning.FEW_OPTIONS))
+    weights = tuning.CENTRING / len(context.surrogate.rows) * inward
     return lambda x, features: -((x - 0.5) ** 2 @ weights)
 
 

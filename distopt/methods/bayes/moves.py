@@ -47,7 +47,9 @@ class Moves:
         jumps, to_bound = rng.random((2, *x.shape)) * moved.sum(axis=1, keepdims=True)
         move = np.where((jumps < 1) & (np.abs(move) < self.cells), np.sign(move) * self.cells, move)
         redrawn = np.where(jumps < 1, rng.random(x.shape), x)
-        there = np.where(self._space.categorical, redrawn, x + move)
+        # The order of a choice may mean nothing, so it too is drawn afresh now and then.
+        afresh = self._space.categorical | (self._space.listed & (jumps < tuning.REDRAWN_SHARE))
+        there = np.where(afresh, redrawn, x + move)
         on_bound = (to_bound < tuning.TO_BOUND_PROBABILITY) & self._space.bounded
         return np.where(moved, np.where(on_bound, np.rint(x), there), x)
 

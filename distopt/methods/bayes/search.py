@@ -10,6 +10,7 @@ from distopt.core import tuning
 from distopt.core.arrays import Floats, Ints
 from distopt.methods.base import Request
 from distopt.methods.bayes.acquisition import Acquisition
+from distopt.methods.bayes.branches import branch_moves
 from distopt.methods.bayes.context import Context
 from distopt.methods.bayes.exploration import Explorer
 from distopt.methods.bayes.moves import Moves
@@ -48,7 +49,8 @@ class Search:
         local, exploring = tuning.LOCAL_CANDIDATES, tuning.EXPLORATION_CANDIDATES
         if len(chosen) < tuning.FULL_SEARCHES:
             uniform = region.sample(self._space, tuning.UNIFORM_CANDIDATES, self._rng)
-            self._try(np.vstack([starts, moves.around(incumbents, local), uniform]))
+            switched = branch_moves(self._context, tuning.BRANCH_CANDIDATES)
+            self._try(np.vstack([starts, moves.around(incumbents, local), uniform, switched]))
             self._refine()
         else:
             local, exploring = local // 3, exploring // 3

@@ -21,17 +21,21 @@ _OTHERS = len(Quadratic._fields) + 1  # The parameters that follow the lengths.
 
 @dataclass(frozen=True)
 class Prior:
-    """Columns with the same entry in `groups` share a length. `mirror` is as in `Kernel`."""
+    """Columns with the same entry in `groups` share a length. `mirror` is as in `Kernel`.
+
+    The last `vague` groups are no variables of their own, and their lengths may be far off.
+    """
 
     groups: Ints
     noisy: bool = False
     mirror: Ints | None = None
+    vague: int = 0
 
     @property
     def mean(self) -> Floats:
         """Distances grow with the root of the dimension, so the expected lengths do too."""
-        variables = self.groups.max() + 1
-        lengths = [tuning.LENGTH * variables**0.5] * variables
+        count = self.groups.max() + 1
+        lengths = [tuning.LENGTH * (count - self.vague) ** 0.5] * count
         nugget = tuning.NOISY_NUGGET if self.noisy else tuning.NUGGET
         return np.log([*lengths, *tuning.TREND, nugget])
 
@@ -51,7 +55,9 @@ class Prior:
         """The negative log density up to a constant, and its gradient."""
         offset = parameters - self.mean
         slopes = offset / (tuning.NOISY_NUGGET_SPREAD if self.noisy else tuning.NUGGET_SPREAD) ** 2
-        slopes[:-_OTHERS] = prior_gradient(offset[:-_OTHERS], *tuning.LENGTH_SPREAD)
+        usual, vague = slice(-_OTHERS - self.vague), slice(-_OTHERS - self.vague, -_OTHERS)
+        slopes[usual] = prior_gradient(offset[usual], *tuning.LENGTH_SPREAD)
+        slopes[vague] = prior_gradient(offset[vague], *tuning.LABEL_LENGTH_SPREAD)
         slopes[-_OTHERS:-1] = prior_gradient(offset[-_OTHERS:-1], *tuning.TREND_SPREAD)
         return float(offset @ slopes / 2), slopes
 

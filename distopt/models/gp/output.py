@@ -13,7 +13,7 @@ from distopt.models import symmetry
 from distopt.models.gp.evidence import Evidence, Prior
 from distopt.models.gp.regressor import Regressor, is_informative, standardisation
 from distopt.models.gp.warp import Warp, plausible_warps
-from distopt.models.inputs import feature_groups, log_inputs, log_spans
+from distopt.models.inputs import length_groups, log_inputs, log_spans
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ class Output:
     ) -> "Output":
         """As `Regressor.fit`. If there is a `limit`, `y` is the excess over it."""
         mirror = symmetry.mirror(space) if symmetric else None
-        prior, spans = Prior(feature_groups(space), noisy, mirror), log_spans(space)
+        groups, vague = length_groups(space)
+        prior, spans = Prior(groups, noisy, mirror, vague), log_spans(space)
         start = prior.start(start)
         if not is_informative(y):
             return cls(Regressor.of(prior, start, x, y), Warp(), 0 * spans)

@@ -12,7 +12,7 @@ def recommendation(sweep: Summaries, workers: int, sim_time: str) -> str:
     level, cells = sweep.ranking(workers, sim_time)
     text = _estimate(sweep, cells[0]) if sweep.workload.is_estimate else _plan(sweep, level, cells)
     if sweep.enough_workers(sim_time) == workers < (most := sweep.grid.workers[-1]):
-        text += f" More workers, up to {most:,}, would save under a tenth of the time."
+        text += f" More workers, up to {most:,}, would not get there a tenth sooner."
     return text
 
 

@@ -151,31 +151,37 @@ class Summaries:
 
     def prospect(self, cell: Cell, count: int) -> dict[str, Any]:
         """The hypervolume and time of the first `count` trials, as if that were the budget."""
-        volumes, times, spent = [], [], []
+        gain, _, times = self._emulated(cell, count)
+        most, calibrated = self._best_gain
+        share, floor = gain / most if most else 1.0, self.normaliser.floor
+        volumes = {f"hypervolume{end}": floor + share * each for end, each in calibrated.items()}
+        return asdict(cell) | {"trials": count} | volumes | _spread("seconds", times)
+
+    def _emulated(self, cell: Cell, count: int) -> tuple[float, float, list[float]]:
+        """Within a budget of `count`: the median gain, the median spent, and each seed's time."""
+        volumes, spent, times = [], [], []
         for run in self.seed_runs[cell]:
             rows = np.argsort(run.trace.ids)
             rows = rows[np.cumsum(run.trace.share[rows]) <= count + 1e-9]
             volumes.append(self.normaliser.hypervolume(run.trace.y[rows]))
+            spent.append(float(run.trace.share[rows].sum()))
             times.append(float(run.ends[rows].max(initial=0.0)))
-            spent.append(run.trace.share[rows].sum())
-        head = asdict(cell) | {"trials": count}
-        return head | self._calibrated(median(volumes), median(spent)) | _spread("seconds", times)
+        return max(median(volumes) - self.normaliser.floor, 0.0), median(spent), times
 
-    def _calibrated(self, emulated: float, more: float) -> dict[str, float]:
-        """The hypervolume after `more` trials, with its 80% range, from two estimates of the gain.
+    @cached_property
+    def _best_gain(self) -> tuple[float, dict[str, float]]:
+        """The best plan's gain on the emulators, and the real one to expect with its 80% range.
 
         A search exploits an emulator's errors, and can gain far more there than is possible. The
         pilot's own outlook cannot see far. Their harmonic mean is at most twice the lesser.
         """
-        floor, workload = self.normaliser.floor, self.workload
+        plans = (self._emulated(cell, self.grid.budgets[cell.method]) for cell in self.seed_runs)
+        (emulated, more, _), workload = max(plans), self.workload
         done = sum(not workload.problem.space.source(r.trial.x) for r in workload.earlier)
         # The gap to the true front shrinks about as one over the number of trials.
-        gains = max(emulated - floor, 0.0), workload.doubling * 2 * more / (done + more)
-        return {
-            "hypervolume": floor + harmonic_mean(gains),
-            "hypervolume_low": floor + _GAIN_RANGE[0] * min(gains),
-            "hypervolume_high": floor + _GAIN_RANGE[1] * max(gains),
-        }
+        both = emulated, workload.doubling * 2 * more / (done + more)
+        low, high = _GAIN_RANGE[0] * min(both), _GAIN_RANGE[1] * max(both)
+        return emulated, {"": float(harmonic_mean(both)), "_low": low, "_high": high}
 
     def ranking(self, workers: int, sim_time: str) -> tuple[float, list[Cell]]:
         """The highest level that some plan reaches with most seeds, and the plans, best first."""

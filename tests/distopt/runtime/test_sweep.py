@@ -241,7 +241,7 @@ def test_the_advice_is_for_the_fewest_workers_that_are_about_as_quick(tmp_path):
     axes = {"methods": "sobol", "batches": "async", "sim_times": "1h", "seeds": 1, "levels": 0.2}
     found = sweep("bnh", workers=[1, 64, 256], budget=60, directory=tmp_path, **axes, **QUIET)
     assert found.recommendation.startswith("With 64 workers")
-    assert found.recommendation.endswith("up to 256, would save under a tenth of the time.")
+    assert found.recommendation.endswith("up to 256, would not get there a tenth sooner.")
     assert "More workers" not in found.recommend(workers=1)
 
 

@@ -1,6 +1,7 @@
 // The explorer on paper, where nothing can be turned, scrolled or clicked.
 
 const MOST_PRINTED = 1000;
+const RUNNERS_UP = 30; // With one objective.
 const AXES_A_PAGE = 9;
 
 function printExplorer(explorer) {
@@ -33,15 +34,16 @@ function printExplorer(explorer) {
 
 // The front, and the reader's own list if that is another.
 function printTable(explorer, paper) {
-  const { table, limits } = explorer;
+  const { designs, table, limits } = explorer;
   const lists = [[table.sets[0], explorer.front]];
   if (!table.frontOnly) lists.push([table.group?.name ?? (table.status.value || table.search.value ? "Matching trials" : table.sets[1]), table.rows]);
   for (const [name, listed] of lists.filter(([, listed]) => listed.length)) {
     const all = table.sorted(listed);
-    const spread = new Set(thinned(all, MOST_PRINTED));
-    const rows = all.filter((row) => spread.has(row) || row === explorer.recommended?.row);
+    const ranked = designs.objectives.length === 1 && listed === explorer.front;
+    const kept = new Set(ranked ? all.slice(0, RUNNERS_UP) : thinned(all, MOST_PRINTED));
+    const rows = all.filter((row) => kept.has(row) || row === explorer.recommended?.row);
     const count = counted(all.length, listed === explorer.front ? "design" : "trial");
-    const cut = rows.length < all.length ? `, of which ${rows.length.toLocaleString("en")} are printed, evenly spread; the CSV has them all` : "";
+    const cut = rows.length < all.length ? `, of which ${rows.length.toLocaleString("en")} are printed, ${ranked ? "from the top" : "evenly spread"}; the CSV has them all` : "";
     const within = limits.size && listed === explorer.front ? " within the limits" : "";
     const parts = fitted(explorer, table.columnsFor(rows), rows, paper);
     parts.forEach((columns, i) => {

@@ -40,7 +40,8 @@ function scatter({ designs, limits, front, chosen, recommended }, figure, axes) 
   const mark = figure.data.at(-1);
   if (limits.size) {
     const marker = { color: COLOURS.ink, size: axes.length === 3 || front.length >= 100 ? 4 : 7 };
-    data.push(placed({ ...mark, name: "best within the limits", legendgroup: "within", marker }, thinned(front, MOST_POINTS)));
+    const name = `${designs.objectives.length > 1 ? "front" : "feasible"} within the limits`;
+    data.push(placed({ ...mark, name, legendgroup: "within", marker }, thinned(front, MOST_POINTS)));
   }
   const name = chosen !== recommended?.row ? "selected" : mark.name;
   data.push(placed({ ...mark, name }, chosen === undefined ? [] : [chosen]));

@@ -45,14 +45,18 @@ def reports(setup):
 
 
 def browsing(setup):
-    """Each action is timed to the next painted frame, as CPU time of the page's main thread."""
+    """Each action is timed until its plot is painted, as CPU time of the page's main thread."""
     actions = {
+        "limit": "const field = document.querySelectorAll('.fields input')[1];"
+        "field.value = field.placeholder / 2; field.dispatchEvent(new Event('input'))",
+        "clear": "document.querySelector('.clear').click()",
         "list all": "document.querySelector('.sets button:last-of-type').click()",
         "sort": "document.querySelectorAll('.designs th button')[4].click()",
         "next page": "document.querySelector('.next').click()",
         "select": "document.querySelector('.designs tbody tr').click()",
     }
-    painted = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+    frame = "requestAnimationFrame(() => setTimeout(done))"
+    painted = f"new Promise(done => setTimeout(() => {frame}, 100))"
     with browser.launched() as chromium:
         for shape in SHAPES:
             path = do.write_report(_study(setup, shape, 100 if setup.quick else 10_000))

@@ -53,11 +53,6 @@ ODD = {
         lambda x: None if x["a"] < 0.1 else {"f": x["a"], "id": [1], "big": 10**30, "z": 1e999},
         20,
     ),
-    "partial outputs": (
-        BRACKET,
-        lambda x: {"mass": x["height"], "stiffness": x["ribs"], "stress": x["ribs"] % 3 or None},
-        30,
-    ),
     "undecodable text": (BRACKET, lambda x: bracket(x) | {"\udcff": "\udcff"}, 5),
     "choices only": (
         do.Problem({"k": do.Choice([1, "b", False]), "n": do.Choice(range(5))}, {"f": "min"}),
@@ -158,6 +153,18 @@ def test_cheaper_levels_are_counted_and_never_recommended(true_runs):
     assert f"mesh = 8 6 0.25 mesh = 2 {true_runs} 1" in words
     assert {values(table, "mesh")[row] for row in table["candidates"]} <= {2}
     assert ("The best design is trial 0, with f = -2" in words) == bool(true_runs)
+
+
+def test_a_run_with_some_outputs_shows_those_and_is_no_candidate():
+    def simulate(x):
+        stress = {"stress": x["ribs"]} if x["ribs"] % 3 else {}
+        return {"mass": x["height"], "stiffness": x["thickness"], **stress}
+
+    _, table = read(do.write_report(run(BRACKET, simulate, 30)))
+    assert values(table, "mass") == values(table, "height")
+    whole = [row for row, ribs in enumerate(values(table, "ribs")) if ribs % 3]
+    assert table["candidates"] == whole
+    assert 0 < values(table, "stress").count(None) == 30 - len(whole)
 
 
 def test_time_in_a_queue_is_shown_and_drawn():

@@ -159,6 +159,8 @@ _SLURM_REASONS = {
 }
 _SRUN_CUT_OFF = re.compile(
     r"srun: error: .*(Unable to contact|Socket timed out|Node failure|connection failure)"
+    # After the controller has restarted, srun may wait for ever to begin.
+    r"|srun: Cancelled pending job step"
 )
 
 

@@ -201,7 +201,7 @@ def test_nothing_that_the_cluster_does_is_a_designs_fault(slurm, monkeypatch, ba
     "words, listing, verdict",
     [
         ("diverged", "", "failed"),
-        ("srun: error: Unable to contact slurm controller", "", "lost"),
+        ("srun: Cancelled pending job step with signal 15", "", "lost"),
         ("diverged", "RUNNING 2027-01-04T16:00:00", "lost"),
     ],
 )

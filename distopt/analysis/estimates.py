@@ -31,10 +31,12 @@ class Estimates:
         _, design, runs = np.unique(keys, return_inverse=True, return_counts=True)
         feasible = np.flatnonzero(models.quick.history.feasible)  # Wild runs count as failed.
         rows = np.sort(feasible[np.unique(design[feasible], return_index=True)[1]])
-        kept = observed[rows]
+        kept, problem = observed[rows], observed.problem
+        exact = [name in problem.derived.exact for name in problem.objectives]
 
         def estimated(prediction: Prediction) -> History:
             y = _unsmoothed(prediction.mean, design[rows], models.quick.history.y, design)
+            y = np.where(exact, kept.y, y)  # Also for an imported design that is off the grid.
             return replace(kept, y=y, c=prediction.constraint_mean)
 
         with one_thread():

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -99,12 +100,15 @@ def predictions(models: Models, surrogate: Surrogate, designs: Any) -> pa.Table:
         raise DistoptError("Nothing can be predicted yet: the study has no finished trial.")
     unruled = Space(space.declared, conditions=space.conditions)
     beyond = np.array([bool(why) for why in unruled.objections(checked)], dtype=bool)
+    x, given = space.to_unit(numbers), list(map(space.effective, checked))
     with one_thread():
-        prediction = surrogate.predict(x := space.to_unit(numbers))
+        prediction = surrogate.predict(x, given)
         if models.beyond_jump:
-            prediction = _likelier(prediction, models.beyond_jump.predict(x))
+            prediction = _likelier(prediction, models.beyond_jump.predict(x, given))
         if beyond.any():
-            far = _refitted(surrogate, wide).predict(wide.space.to_unit(numbers[beyond]))
+            far = _refitted(surrogate, wide).predict(
+                wide.space.to_unit(numbers[beyond]), list(compress(given, beyond))
+            )
             for values, replacements in zip(
                 vars(prediction).values(), vars(far).values(), strict=True
             ):
@@ -112,12 +116,9 @@ def predictions(models: Models, surrogate: Surrogate, designs: Any) -> pa.Table:
     mean = outputs_of(problem, prediction.mean, prediction.constraint_mean)
     shown = [dict(zip(space.declared, space.shown(x), strict=True)) for x in checked]
     columns = {name: column([design[name] for design in shown]) for name in space.names}
-    known = problem.derived.values(checked, [{}] * len(checked))
     for name, means, stds in zip(
         problem.outputs, mean.T, spreads_of(problem, prediction).T, strict=True
     ):
-        if name in problem.derived.exact:  # A formula of variables alone needs no model.
-            means, stds = np.array([row[name] for row in known], float), np.zeros(len(known))
         columns[name] = means
         columns[unused(f"{name}_std", [*columns, *problem.outputs])] = stds
     legal = np.ones(len(checked), dtype=bool)

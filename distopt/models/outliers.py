@@ -42,7 +42,7 @@ def wild_runs(history: History, sample: Ints, front: Ints) -> Ints:
     problem, on_front = history.problem, np.isin(np.arange(len(history)), front)
 
     def convicted(outputs: Iterable[Screened]) -> Ints:
-        sampled = [Screened(*(column[sample] for column in output)) for output in outputs]
+        sampled = [Screened._make(column[sample] for column in output) for output in outputs]
         return sample[wild_in(history[sample], sampled)]
 
     screened = [Screened(y, on_front, history.worked) for y in history.y.T]

@@ -14,7 +14,7 @@ from scipy.special import log_ndtr, logsumexp, ndtri
 from distopt.core import tuning
 from distopt.core.arrays import Floats, stream
 from distopt.core.problem import Problem
-from distopt.core.variables import Fixed
+from distopt.core.variables import Design, Fixed
 from distopt.models.responses import Model, Response, goals, modelled
 
 _SAMPLES = 128
@@ -33,6 +33,12 @@ class Views:
             n: v.value for n, v in problem.variables.items() if isinstance(v, Fixed) and not v.when
         }
 
+    def designs(self, x: Floats) -> list[Design]:
+        """The designs at the points `x` (q, d), or empty ones if no formula could read them."""
+        if not self.problem.formulas:
+            return [{}] * len(x)
+        return [design | self._fixed for design in self.problem.space.decode(x)]
+
     def behind(self, wanted: Sequence[Response]) -> list[int]:
         """The places of the responses that these goals depend on."""
         names = self.problem.derived.measured([g.name for g in wanted if g not in self.direct])
@@ -40,22 +46,21 @@ class Views:
         return sorted({*direct, *(self._by_name[name] for name in names)})
 
     def computed(
-        self, wanted: Sequence[Response], x: Floats, values: Callable[[int], Floats]
+        self, wanted: Sequence[Response], designs: Sequence[Design], values: Callable[[int], Floats]
     ) -> list[Floats]:
-        """These goals at the designs `x` (q, d), if the response in each place has those `values`.
+        """These goals at q designs, if the response in each place has those `values`.
 
         Each is (q,) or, from samples, (s, q). A formula is NaN where it is undefined.
         """
         problem = self.problem
-        designs = cache(lambda: [design | self._fixed for design in problem.space.decode(x)])
 
         def column(name: str) -> Any:
             if name in self._by_name:
                 return self.responses[self._by_name[name]].raw(values(self._by_name[name]))
-            return problem.derived.variable(name, designs())
+            return problem.derived.variable(name, designs)
 
         names = [goal.name for goal in wanted if goal not in self.direct]
-        found = problem.derived.computed(names, column, len(x))
+        found = problem.derived.computed(names, column, len(designs))
         return [
             values(self.direct[goal]) if goal in self.direct else goal.of(found[goal.name])
             for goal in wanted
@@ -64,24 +69,29 @@ class Views:
     def sampled(
         self,
         wanted: Sequence[Response],
-        x: Floats,
+        designs: Sequence[Design],
         draw: Callable[[int, Floats], Floats],
         count: int = _SAMPLES,
     ) -> list[Floats]:
         """(count, q) for each goal. `draw` turns a response's normal deviates into its values."""
         deviates = _deviates(count, len(self.responses))
-        found = self.computed(wanted, x, lambda i: draw(i, deviates[i, :, None]))
-        return [np.broadcast_to(samples, (count, len(x))) for samples in found]
+        found = self.computed(wanted, designs, lambda i: draw(i, deviates[i, :, None]))
+        return [np.broadcast_to(samples, (count, len(designs))) for samples in found]
 
     def propagated(
         self, x: Floats, gaussian: Callable[[int], tuple[Floats, Floats]]
     ) -> tuple[Floats, Floats]:
         """The objectives' centres and spreads (q, m), from each response's mean and std (q,)."""
         known = {place: gaussian(place) for place in self.behind(self.objectives)}
+        designs = self.designs(x)
+
+        def draw(place: int, deviates: Floats) -> Floats:
+            return known[place][0] + known[place][1] * deviates
+
         found = [
             known[self.direct[goal]]
             if goal in self.direct
-            else summarised(*self.sampled([goal], x, lambda i, z: known[i][0] + known[i][1] * z))
+            else summarised(*self.sampled([goal], designs, draw))
             for goal in self.objectives
         ]
         mean, std = np.stack(found, axis=-1)
@@ -89,16 +99,18 @@ class Views:
 
 
 class Posterior:
-    """What the models say of the designs `x` (q, d), whose `Space.features` are `features`."""
+    """What the models say of q designs, whose `Space.features` are `features`."""
 
-    def __init__(self, views: Views, models: Sequence[Model], x: Floats, features: Floats) -> None:
-        self._views, self._models, self._x, self._features = views, models, x, features
+    def __init__(
+        self, views: Views, models: Sequence[Model], designs: Sequence[Design], features: Floats
+    ) -> None:
+        self._views, self._models, self._designs, self._features = views, models, designs, features
 
     def medians(self) -> Floats:
         """(q, m) the objectives if every raw output comes out at its median."""
         views, features = self._views, self._features
         found = views.computed(
-            views.objectives, self._x, lambda i: self._models[i].median(features)
+            views.objectives, self._designs, lambda i: self._models[i].median(features)
         )
         return np.column_stack(found)
 
@@ -164,7 +176,7 @@ class Posterior:
             return self._models[place].warp.inverse(mean + share * std * deviates)
 
         count = count if views.behind(formulas) else 1
-        return dict(zip(formulas, views.sampled(formulas, self._x, draw, count), strict=True))
+        return dict(zip(formulas, views.sampled(formulas, self._designs, draw, count), strict=True))
 
 
 def summarised(samples: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """All the models of one study: what a design would give, and whether it would run at all."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -10,6 +10,7 @@ import numpy as np
 from distopt.core import pareto, tuning
 from distopt.core.arrays import Floats, Ints
 from distopt.core.history import History
+from distopt.core.variables import Design
 from distopt.models.active import active_rows
 from distopt.models.crashes import telling_failures
 from distopt.models.feasibility.blend import FailureModel
@@ -17,7 +18,7 @@ from distopt.models.gp.output import Output
 from distopt.models.outliers import wild_runs
 from distopt.models.partial import partial_rows, taught
 from distopt.models.posterior import Posterior, Views
-from distopt.models.responses import Model, Response, formula_inputs, response_values
+from distopt.models.responses import Model, Response, formula_inputs, goals, response_values
 from distopt.models.symmetry import symmetric
 
 _BLOCK, _SAMPLED_BLOCK = 2048, 256  # How many designs are predicted at once.
@@ -27,7 +28,8 @@ _BLOCK, _SAMPLED_BLOCK = 2048, 256  # How many designs are predicted at once.
 class Prediction:
     """Objectives are on the history's minimised scale, and constraints are excesses over limits.
 
-    They describe a run that works, without its noise. All are NaN until one has worked.
+    They describe a run that works, without its noise. Until one has worked, only exact
+    formulas have a value.
     """
 
     mean: Floats  # (q, m)
@@ -155,16 +157,20 @@ class Surrogate:
             front=front,
         )
 
-    def predict(self, x: Floats) -> Prediction:
-        """What to expect of the points `x` (q, d) of the unit cube."""
+    def predict(self, x: Floats, designs: Sequence[Design] = ()) -> Prediction:
+        """What to expect of the points `x` (q, d) of the unit cube.
+
+        Formulas read the variables from `designs`, if given, and else from the nearest on the grid.
+        """
         size = _SAMPLED_BLOCK if self.history.problem.formulas else _BLOCK
-        blocks = [self._predict(x[i : i + size]) for i in range(0, max(len(x), 1), size)]
+        designs, starts = designs or self.views.designs(x), range(0, max(len(x), 1), size)
+        blocks = [self._predict(x[i : i + size], designs[i : i + size]) for i in starts]
         return Prediction(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
 
     def at(self, x: Floats, features: Floats | None = None) -> Posterior:
         """The goals at the designs `x` (q, d), whose `Space.features` the caller may have."""
         features = self.history.problem.space.features(x)[0] if features is None else features
-        return Posterior(self.views, self.models, x, features)
+        return Posterior(self.views, self.models, self.views.designs(x), features)
 
     @property
     def objective_models(self) -> list[Model]:
@@ -214,14 +220,16 @@ class Surrogate:
             return np.zeros(len(features))
         return np.log(self.failure.p_success(features) + 1e-300)
 
-    def _predict(self, x: Floats) -> tuple[Floats, ...]:
+    def _predict(self, x: Floats, designs: Sequence[Design]) -> tuple[Floats, ...]:
         features, m = self.history.problem.space.features(x)[0], len(self.views.objectives)
-        mean, std = self.at(x, features).summary()
+        posterior = Posterior(self.views, self.models, designs, features)
+        (mean, std), log_works = posterior.summary(), self._log_works(features)
         if not len(self.rows):
-            mean[:] = std[:] = np.nan
+            learnt = [bool(self.views.behind([goal])) for goal in goals(self.history.problem)]
+            mean[:, learnt] = std[:, learnt] = np.nan
+        log_feasible = sum(posterior.log_met() if len(self.rows) else (), log_works)
         reliability = 1 - self.failure.classifier.label_noise if self.failure else 1.0
-        works = reliability * np.exp(self._log_works(features))
-        feasible = reliability * np.exp(self.log_feasible(x, features))
+        works, feasible = reliability * np.exp([log_works, log_feasible])
         return mean[:, :m], std[:, :m], mean[:, m:], std[:, m:], works, feasible
 
     def _is_startled(self, new: History) -> bool:

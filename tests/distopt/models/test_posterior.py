@@ -57,6 +57,15 @@ def test_a_formula_of_variables_is_exact_and_has_no_model():
     assert quality.error[0] == 0 and quality.covered[0] == 1
 
 
+def test_predictions_read_the_variables_as_given_off_the_grid_and_beyond_the_bounds():
+    variables = CUBE | {"n": do.Integer(1, 9), "t": do.Real(1, 5, step=1)}
+    formulas = {"y": "f + 100 * t + (1000 if n == 3 else 0)"}
+    result = told(do.Problem(variables, {"y": "min"}, formulas=formulas), 40).result()
+    designs = [{"a": 0.5, "b": 0.5, "c": c, "n": 3, "t": 2.3} for c in (0.5, 1.05)]
+    true = [simulate(x)["f"] + 1230 for x in designs]
+    assert result.predict(designs)["y"].to_pylist() == pytest.approx(true, abs=1)
+
+
 def test_noise_and_left_out_errors_are_carried_through_a_formula():
     problem = do.Problem(CUBE, {"sum": "min"}, formulas={"sum": "f + 4 * g"}, noisy=True)
     rng = np.random.default_rng(0)

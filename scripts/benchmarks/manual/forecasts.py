@@ -30,7 +30,7 @@ PROBLEMS = {
     **JUDGED,
 }
 SIZES, PILOT_SIZES = (20, 40, 80), (20, 40)
-WORKERS, COST, EMULATORS = 4, "lognormal:10m,sigma=0.5,infeasible=0.3", 5
+WORKERS, COST, EMULATORS = 4, "lognormal:10m,sigma=0.5,infeasible=0.3", 3
 
 
 def _doubled(name, size, seed):
@@ -62,7 +62,7 @@ def _doubled(name, size, seed):
 
 def _studies(setup, kind):
     cases = [("kursawe", 20)] if setup.quick else [(n, size) for size in SIZES for n in PROBLEMS]
-    found = setup.traces("forecasts", _doubled, cases, 3)
+    found = setup.traces("forecasts", _doubled, cases, 2)
     return [run for runs in found.values() for run in runs if kind in run]
 
 

@@ -9,7 +9,6 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from distopt.core.problem import Problem
-from distopt.core.text import duration
 from distopt.execution import jobs
 from distopt.execution.backends import Backend, inline_backend, queue_backend, virtual_backend
 from distopt.execution.executors.needs import Needs
@@ -114,8 +113,7 @@ def _drive(study: Study, opening: Opening, display: Progress, began: float) -> R
     if stopped == TIME_LIMIT and options.queue:
         display.inform(f"The time limit is reached. {advice}")
     elif stopped == TIME_LIMIT:
-        room = f"another run of about {duration(driver.monitor.long_run)}"
-        display.inform(f"The time limit leaves no room for {room}. {advice}")
+        display.inform(f"The time limit leaves no room for another run. {advice}")
     elif stopped == STOPPED:
         display.inform(f"Stopped on request. {advice}")
     result = Result.of(study)

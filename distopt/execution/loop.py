@@ -406,4 +406,6 @@ class Driver:
             self.monitor.flag_overdue(self._running, self._progress)
 
     def _snapshot(self) -> Snapshot:
-        return self.monitor.snapshot(self._running, len(self._queue) + self._schedule.remaining)
+        seen = self.monitor.snapshot(self._running, len(self._queue) + self._schedule.remaining)
+        most = max(self._deadline.moment - self._clock.now(), 0)
+        return replace(seen, seconds_left=seen.seconds_left and min(seen.seconds_left, most))

@@ -9,6 +9,8 @@ from distopt.core import tuning
 from distopt.core.arrays import Bools, Floats
 from distopt.core.variables import Choice, Variable
 
+_ONE_HOT = math.sqrt(0.5)
+
 
 class Features:
     """A periodic variable becomes a circle of diameter 1, and two unordered choices lie 1 apart.
@@ -19,31 +21,43 @@ class Features:
     """
 
     def __init__(self, variables: Sequence[Variable]) -> None:
-        self._periodic = [not isinstance(v, Choice) and v.periodic for v in variables]
-        self._tables = [_table(v) if isinstance(v, Choice) else None for v in variables]
-        centres = [
-            np.full(1 + turns, 0.0 if turns else 0.5) if table is None else table.mean(axis=0)
-            for table, turns in zip(self._tables, self._periodic, strict=True)
-        ]
+        self._variables = variables
+        self._positions = {
+            i: ((values := spaced_values(v)) - values[0]) / np.ptp(values)
+            for i, v in enumerate(variables)
+            if isinstance(v, Choice) and v.is_ordered
+        }
+        self._is_cube = not any(isinstance(v, Choice) or v.periodic for v in variables)
+        centres = list(map(_centre, variables))
         self._centre = np.concatenate(centres)
-        self.groups = np.repeat(np.arange(len(variables)), [len(centre) for centre in centres])
-        ordered = np.array([isinstance(v, Choice) and v.is_ordered for v in variables])
-        self.faint: Bools = ordered[self.groups] & (np.diff(self.groups, prepend=-1) == 0)
-        self._plain = not any(self._periodic) and all(table is None for table in self._tables)
+        self.groups = np.repeat(np.arange(len(variables)), list(map(len, centres)))
+        is_first = np.diff(self.groups, prepend=-1) > 0
+        self.faint: Bools = np.isin(self.groups, list(self._positions)) & ~is_first
 
     def __call__(self, x: Floats, active: Bools | None) -> Floats:
         """(q, f) for points (q, d) of the cube, in which the variables `active` (q, d) are."""
-        features = x.copy() if self._plain else np.hstack([*map(self._of, x.T, range(x.shape[1]))])
+        features = x.copy()
+        if not self._is_cube:
+            features = np.column_stack([p for i, u in enumerate(x.T) for p in self._parts(i, u)])
         if active is None:
             return features
         return np.where(active[:, self.groups], features, self._centre)
 
-    def _of(self, column: Floats, i: int) -> Floats:
-        if (table := self._tables[i]) is not None:
-            return table[np.minimum((column * len(table)).astype(int), len(table) - 1)]
-        if self._periodic[i]:
-            return 0.5 * np.column_stack([np.cos(math.tau * column), np.sin(math.tau * column)])
-        return column[:, None]
+    def _parts(self, i: int, column: Floats) -> list[Floats]:
+        variable = self._variables[i]
+        if isinstance(variable, Choice):
+            levels = variable.levels
+            index = np.minimum((column * levels).astype(int), levels - 1)
+            labels = (index[:, None] == np.arange(levels)) * _ONE_HOT
+            if i in self._positions:
+                return [
+                    self._positions[i][index.clip(0)],
+                    0.5 + tuning.LABEL_WEIGHT / levels * labels,
+                ]
+            return [labels]
+        if variable.periodic:
+            return [0.5 * np.cos(math.tau * column), 0.5 * np.sin(math.tau * column)]
+        return [column]
 
 
 def spaced_values(choice: Choice) -> Floats:
@@ -58,11 +72,9 @@ def spaced_values(choice: Choice) -> Floats:
     return np.arange(choice.levels, dtype=float)
 
 
-def _table(choice: Choice) -> Floats:
-    """(levels, f) the features of each option."""
-    labels = np.eye(choice.levels) * math.sqrt(0.5)
-    if not choice.is_ordered:
-        return labels
-    values = spaced_values(choice)
-    positions = (values - values[0]) / np.ptp(values)
-    return np.column_stack([positions, 0.5 + tuning.LABEL_WEIGHT / choice.levels * labels])
+def _centre(variable: Variable) -> list[float]:
+    if not isinstance(variable, Choice):
+        return [0.0, 0.0] if variable.periodic else [0.5]
+    if variable.is_ordered:
+        return [0.5] * (1 + variable.levels)
+    return [_ONE_HOT / variable.levels] * variable.levels

@@ -101,7 +101,7 @@ class Rule(Expression):
 
     def gap(self, columns: Columns) -> Floats:
         """(q,) left less right for a plain equality, and otherwise the residual."""
-        term = self.term.difference if isinstance(self.term, Equal) else self.term
+        term = self.clauses[0].gap if len(self.clauses) == 1 else self.term
         with np.errstate(all="ignore"):
             return np.asarray(term.value(columns), dtype=float)
 

@@ -72,6 +72,7 @@ class Space:
         }
         self.names = list(variables)
         fidelities = ((n, v) for n, v in declared.items() if isinstance(v, Fidelity))
+        self.fidelity: Fidelity | None
         self.fidelity_name, self.fidelity = next(fidelities, ("", None))
         self.roundings = {self.names.index(name): r for name, r in (roundings or {}).items()}
         parsed = [Rule(text, self.declared, formulas) for text in rules]

@@ -122,7 +122,7 @@ glue = { value = "epoxy", when = "grade == 'L'" }
 [objectives]
 f = "min"
 [simulator]
-command = ["sh", "solve.sh", "{% if glue is defined %}{{ glue }}{% endif %}", "{{ grade }}"]
+command = ["sh", "solve.sh", "{% if glue is defined %}--glue{% endif %}", "{{ grade }}"]
 templates = ["solve.sh"]
 results = "stdout"
 [run]

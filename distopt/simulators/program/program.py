@@ -308,7 +308,7 @@ class Program(Simulator):
                     title = f"The template {name}"
                     case.deck.templates[name] = Template(title, text, self._delimiters, names)
         for position, word in enumerate(case.words):
-            if self._delimiters[0] in word:
+            if self._delimiters[0] in word or "is defined %}" in word:
                 argument = Template(f"The argument {word!r}", word, self._delimiters, names)
                 if position in commands.shell_code(case.words) and argument.used - set(BUILT_IN):
                     raise InputError(

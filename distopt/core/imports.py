@@ -89,7 +89,9 @@ class Scales:
 
 
 def _differs(x: Floats, sizes: Floats, part: Bools, factor: float) -> bool:
-    """Whether a part of the imports differs from the others by about this factor."""
+    """Whether a part of the imports differs from the others by about this factor, a unit's."""
+    if np.abs(_UNITS - abs(math.log(abs(factor)))).min() > 0.15:  # They are wild, if anything.
+        return False
     x, part, logs = x[sizes > 0], part[sizes > 0], np.log(sizes[sizes > 0])
     shift = kriging(x, logs, np.column_stack([np.ones(len(x)), part])).coefficients[1]
     return bool(abs(shift - math.log(abs(factor))) < abs(shift) / 4)

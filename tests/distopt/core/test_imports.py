@@ -187,6 +187,14 @@ def test_of_a_file_in_two_units_only_the_wrong_rows_are_left_out(wrong, factor):
         assert excluded(Statuses(PROBLEM, found)) == set(range(wrong)), seed
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_imports_that_blew_up_are_not_taken_for_another_unit(seed):
+    rng = np.random.default_rng(seed)
+    own, imported = rng.random((20, 3)), rng.random((12, 3))
+    found = records("smooth", own, imported, 4e5)[:3] + records("smooth", own, imported)[3:]
+    assert not excluded(Statuses(PROBLEM, found))
+
+
 def test_placeholders_in_a_file_do_not_discredit_its_scale():
     rng = np.random.default_rng(0)
     found = records("smooth", rng.random((12, 3)), rng.random((30, 3)))

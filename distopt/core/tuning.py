@@ -18,8 +18,8 @@ SYMMETRY_RUNS = 50  # A study must be this long to spend a run on testing for sy
 # The regressor's log-normal priors. A spread is (each parameter's own, shared by all).
 LENGTH = 0.55  # Times the root of the dimension.
 LENGTH_SPREAD = (0.5, 1.0)
-TREND = (4.0, 1.5, 3.0, 7.0)  # As the fields of `Quadratic`.
-TREND_SPREAD = (0.7, 1.0)
+TREND = (14.0, 1.5, 3.0, 7.0)  # As the fields of `Quadratic`.
+TREND_SPREAD = (1.4, 2.0)
 NUGGET, NUGGET_SPREAD = 1e-7, 6.0
 NOISY_NUGGET, NOISY_NUGGET_SPREAD = 1e-2, 2.0
 
@@ -91,8 +91,6 @@ MOST_BOXED_POINTS = {1: float("inf"), 2: 80, 3: 32, 4: 12}  # By objectives; bey
 OPTIMISM = 0.6  # The share of the standard deviations that counts in the improvement.
 RISK_THRESHOLD = 0.6  # Below this probability of feasibility,
 RISK_POWER = 3  # it is raised to this many more powers.
-STREAK_POWER = 0.4  # What each further failure in a row adds to its power.
-LONGEST_STREAK = 8
 VIOLATION_TARGET = 0.8  # While nothing is feasible, aim at this share of the least violation.
 CENTRING = 22.0  # Over the number of successes: the cost of a squared distance from the centre.
 BELIEVED_PROBABILITY = 0.3  # A pending design this likely to be feasible joins the front.

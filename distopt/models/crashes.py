@@ -12,8 +12,8 @@ _LATEST = 1024  # The runs among which neighbours are sought.
 _SAMPLE = 128  # The latest crashes, which show whether crashes cluster.
 
 
-def telling_failures(history: History, rows: Ints) -> Ints:
-    """Those of the failed `rows` that say something about their designs.
+def telling_runs(history: History, rows: Ints) -> Ints:
+    """Those of the `rows` that say something about their designs.
 
     If the simulator declares designs infeasible, and its crashes are scattered evenly, a crash is
     no evidence of a boundary. It counts only if most of the runs nearest to it crashed too.

@@ -17,6 +17,7 @@ from distopt.models.surrogate import Surrogate
 
 LEAST_RESULTS = 3  # Fewer make no model worth correcting.
 _SAMPLE = 32
+_LATEST = 8  # Rows that are shown even if they failed, so that the search keeps its distance.
 
 
 def of_source(history: History, source: int) -> History:
@@ -135,7 +136,7 @@ class Guided:
         m, predictor = len(truth.views.objectives), self.surrogate()
         for source in sources:
             own = self.alone[source]
-            rows = np.union1d(own.rows, np.arange(len(own.history))[-tuning.LONGEST_STREAK :])
+            rows = np.union1d(own.rows, np.arange(len(own.history))[-_LATEST:])
             part = own.history[rows]
             goals = predictor.at(part.x).summary()[0]
             goals[~part.worked | np.isnan(goals).any(axis=1)] = np.nan

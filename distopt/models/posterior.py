@@ -127,18 +127,19 @@ class Posterior:
         mean, std = np.stack(found, axis=-1)
         return mean, std
 
-    def mixture(self, share: float) -> tuple[Floats, Floats]:
+    def mixture(self, share: float, tops: Floats) -> tuple[Floats, Floats]:
         """The objectives as equally likely Gaussians, with this `share` of their uncertainty.
 
         Gives means and standard deviations (s, q, m). Without a formula of outputs, s is 1.
+        `tops` (m,) are as in `Output.predict_below`.
         """
         objectives, means, stds = self._views.objectives, [], []
         samples = self._samples(objectives, share, tuning.FORMULA_SAMPLES)
-        for goal in objectives:
+        for goal, top in zip(objectives, tops, strict=True):
             if goal in samples:
                 mean, std = _smoothed(samples[goal], tuning.OBJECTIVE_BANDWIDTH)
             else:
-                mean, std = self._own(goal).predict_below(self._features)
+                mean, std = self._own(goal).predict_below(self._features, top)
                 mean, std = mean[None], share * std
             means.append(mean)
             stds.append(std)

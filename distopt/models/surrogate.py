@@ -12,7 +12,7 @@ from distopt.core.arrays import Floats, Ints
 from distopt.core.history import History
 from distopt.core.variables import Design
 from distopt.models.active import active_rows
-from distopt.models.crashes import telling_failures
+from distopt.models.crashes import telling_runs
 from distopt.models.feasibility.blend import FailureModel
 from distopt.models.gp.output import Output
 from distopt.models.outliers import wild_runs
@@ -91,7 +91,7 @@ class Surrogate:
         )
         failure, failed = None, np.flatnonzero(history.failed)
         failed = chosen(failed, front, max(active // 2, active - len(rows)))
-        failed = telling_failures(history, failed)
+        failed = telling_runs(history, failed)
         if len(failed):
             both = np.union1d(failed, chosen(rows, front, active - len(failed)))
             failure = FailureModel.fit(history[both], warm.get("failure"), tune, rng)
@@ -135,7 +135,7 @@ class Surrogate:
         outgrown |= bool(len(partial_rows(history[new])))  # They must be screened.
         if self.failure:
             outgrown |= len(self.failure.ids) + len(new) > active + tuning.EXTRA_ROWS
-        failed = telling_failures(history, new[history.failed[new]])
+        failed = telling_runs(history, new[history.failed[new]])
         if outgrown or (len(failed) and not self.failure) or self._is_startled(history[worked]):
             return self.fit(history, rng, self.warm, active=active, tune=False, front=front)
         models, model_rows = self.models, tuple(np.append(own, worked) for own in self.model_rows)

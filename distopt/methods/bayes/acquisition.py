@@ -55,19 +55,17 @@ def expected_improvement(context: Context) -> Score:
 def feasibility(context: Context) -> Score:
     """The log probability of being feasible (Schonlau, Welch and Jones, 1998).
 
-    Three changes are our own heuristics. Low probabilities get a steeper penalty, because
-    regressors promise most where they extrapolate into failure. Failures in a row raise the power.
-    And while nothing is feasible, the limits are relaxed to a little below the least violation.
+    Two changes are our own heuristics. Low probabilities get a steeper penalty, because
+    regressors promise most where they extrapolate into failure. And while nothing is feasible,
+    the limits are relaxed to a little below the least violation.
     """
     history = context.history
-    streak = np.cumprod(history.failed[::-1][: tuning.LONGEST_STREAK]).sum()
-    power = 1 + tuning.STREAK_POWER * max(streak - 1, 0)
     slack: Floats | float = 0.0
     if context.improvement is None:
         slack = tuning.VIOLATION_TARGET * history.c[context.incumbent_rows[0]].clip(0)
 
     def score(x: Floats, features: Floats) -> Floats:
-        log_p = power * context.surrogate.log_feasible(x, features, slack)
+        log_p = context.surrogate.log_feasible(x, features, slack)
         shortfall = np.minimum(log_p - np.log(tuning.RISK_THRESHOLD), 0)
         return np.asarray(log_p + tuning.RISK_POWER * shortfall)
 

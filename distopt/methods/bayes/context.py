@@ -39,10 +39,11 @@ class Context:
             seen = self.history.y[surrogate.rows]
             scaling = ObjectiveScaling.around(values, self.history.given_reference, seen)
             self.improvement = Improvement(values, scaling, rng)
+            self._tops = scaling.origin + scaling.span
 
     def predict(self, x: Floats, features: Floats, share: float = 1.0) -> tuple[Floats, Floats]:
         """The objectives as `Posterior.mixture` (s, q, m), given the pending designs."""
-        return self._with_pending.at(x, features).mixture(share)
+        return self._with_pending.at(x, features).mixture(share, self._tops)
 
     def add_pending(self, x: Floats) -> None:
         """Take the designs `x` (p, d) as running, and the likely ones to come out as predicted.

@@ -4,17 +4,22 @@ import numpy as np
 
 from distopt.core.arrays import Floats
 from distopt.core.history import History
+from distopt.models.crashes import telling_runs
 from distopt.models.numerics import squared_distances
 
 _REMEMBERED = 1024  # Of finished designs, and again of pending ones.
 
 
 class Visited:
-    """The latest designs, finished and pending, as `Space.features`."""
+    """The latest designs, finished and pending, as `Space.features`.
+
+    A run that crashed by chance has shown nothing, so its place is still unvisited.
+    """
 
     def __init__(self, history: History) -> None:
         self._space = history.problem.space
-        self._finished = self._space.features(history.x[-_REMEMBERED:])[0]
+        latest = np.arange(len(history))[-_REMEMBERED:]
+        self._finished = self._space.features(history.x[telling_runs(history, latest)])[0]
         self._pending, self._known = self._finished[:0], self._finished
 
     def add_pending(self, x: Floats) -> Floats:

@@ -109,12 +109,18 @@ class Output:
         """The median (q,), and half the width of the interval of one standard deviation."""
         return self._unwarped(*self.latent(x))
 
-    def predict_below(self, x: Floats) -> tuple[Floats, Floats]:
-        """The median (q,), and how far below it one standard deviation lies."""
+    def predict_below(self, x: Floats, top: float) -> tuple[Floats, Floats]:
+        """The median (q,), and how far below it one standard deviation lies.
+
+        Above `top`, where nothing is gained, the warp goes on as its tangent. Otherwise the tail
+        of a Gaussian around a huge and uncertain value would promise a huge improvement.
+        """
         mean, std = self.latent(x)
         if not self.warp.unit:
             return mean, std
-        median, low = self.warp.inverse(np.stack([mean, mean - std]))
+        warped, knee = np.stack([mean, mean - std]), self.warp(at := np.full(1, top))
+        beyond = np.maximum(warped - knee, 0) / np.exp(self.warp.log_slope(at))
+        median, low = self.warp.inverse(np.minimum(warped, knee)) + beyond
         return median, median - low
 
     def margin(self, x: Floats, level: float = 0.0) -> Floats:

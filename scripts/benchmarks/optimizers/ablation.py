@@ -32,7 +32,6 @@ PARTS = {
     "polytope classifier": (Polytope, "fit", lambda *_: None),
     "greedier improvement": (tuning, "OPTIMISM", 1.0),
     "steeper penalty on risk": (tuning, "RISK_POWER", 0),
-    "caution after failures in a row": (tuning, "STREAK_POWER", 0),
     "centring": (tuning, "CENTRING", 0.0),
     "exploration": (Bayes, "explorers", ()),
 }

@@ -7,6 +7,7 @@ import distopt as do
 from distopt.core import tuning
 from distopt.core.history import History
 from distopt.models import symmetry
+from distopt.models.gp.output import Output
 from distopt.models.gp.warp import plausible_warps
 from distopt.models.surrogate import Surrogate
 
@@ -100,6 +101,17 @@ def test_warps_rise_and_invert_even_beyond_the_data(sign):
         np.testing.assert_allclose(warp.inverse(warp(values)), values, atol=1e-9)
         slope = (warp(values + 1e-6) - warp(values)) / 1e-6
         np.testing.assert_allclose(np.exp(warp.log_slope(values)), slope, rtol=1e-4)
+
+
+def test_a_huge_and_uncertain_value_promises_no_improvement():
+    space, x = do.Problem({"a": do.Real(0, 1)}, {"f": "min"}).space, np.linspace(0, 1, 12)[:, None]
+    y = np.exp(20 * x[:, 0] + 2 * np.sin(40 * x[:, 0]))
+    model = Output.fit(space, x, y, None, None, False, noisy=False, steps=20)
+    between = x[8:-1] + 0.04
+    mean, std = model.latent(between)
+    assert (mean - 4 * std > model.warp(y[:1])).all()
+    median, spread = model.predict_below(between, top=y[0])
+    assert (median - 4 * spread > y[0]).all()
 
 
 def test_a_cone_is_squared_into_a_bowl():

@@ -5,6 +5,7 @@ import distopt as do
 from distopt.core import tuning
 from distopt.methods.bayes.acquisition import Acquisition
 from distopt.methods.bayes.context import Context
+from distopt.methods.bayes.visited import Visited
 from distopt.models.surrogate import Surrogate
 
 PROBLEM = do.Problem({"a": do.Real(0, 1), "b": do.Real(0, 1)}, {"f": "min", "g": "min"})
@@ -44,7 +45,6 @@ def test_each_term_can_be_measured_and_reads_the_table_of_constants(history, mon
     rng = np.random.default_rng(0)
     surrogate, x = Surrogate.fit(history[:15], rng), rng.random((200, 2))
     monkeypatch.setattr(tuning, "RISK_POWER", 0)
-    monkeypatch.setattr(tuning, "STREAK_POWER", 0)
     context = Context(surrogate, rng)
     acquisition = Acquisition(do.Bayes.terms, context)
     context.add_pending(x[:1])
@@ -54,6 +54,15 @@ def test_each_term_can_be_measured_and_reads_the_table_of_constants(history, mon
     )
     assert terms["pending_distance"].argmin() == 0
     np.testing.assert_allclose(acquisition(x), np.sum(list(terms.values()), axis=0))
+
+
+def test_a_run_that_crashed_by_chance_leaves_its_place_unvisited():
+    optimizer = do.Optimizer(PROBLEM, "sobol")
+    for trial in optimizer.ask(40):
+        optimizer.tell(trial, RuntimeError("licence") if trial.id == 7 else simulate(trial.x))
+    history = optimizer.history
+    unvisited = Visited(history).spacing(history.x) > 1e-6
+    assert np.flatnonzero(unvisited).tolist() == [7]
 
 
 def test_an_explorer_wins_with_a_higher_score():

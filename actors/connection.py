@@ -107,7 +107,7 @@ def _start_in_job(stack: ExitStack) -> None:
     address = slurm.head_address(nodes)
     stack.enter_context(_own_head(_node_ip_address=address, num_cpus=0, num_gpus=0, _memory=0))
     stack.callback(ray.shutdown)
-    stack.enter_context(slurm.ray_nodes(len(nodes)))
+    stack.enter_context(slurm.ray_nodes(nodes))
 
 
 def _join(address: str) -> None:

@@ -4,7 +4,9 @@ Run as a module, it joins the head at HOST:PORT, and stays for as long as its in
 """
 
 import os
+import select
 import shutil
+import socket
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -19,6 +21,7 @@ from distopt.simulators.process import Family, remove_at_exit
 _OBJECT_STORE_BYTES = 2**31
 # Ray adds to its directory's path, and a socket's path must stay within about 100 bytes.
 _LONGEST_TEMP_ROOT = 18
+_LOOK_SECONDS = 20.0
 _SETTINGS = {
     # Ray would lower the priority of its workers, and so of their solvers.
     "RAY_worker_niceness": "0",
@@ -79,8 +82,15 @@ def _size() -> dict[str, Any]:
     }
 
 
+def _serve(head: str, script_node: str) -> None:
+    host, _, port = head.replace("[", "").replace("]", "").rpartition(":")
+    with running(partial(internals.start_node, head, slurm.address_toward(host)), confined=True):
+        while not select.select([sys.stdin], [], [], _LOOK_SECONDS)[0]:
+            try:
+                socket.create_connection((host, int(port)), _LOOK_SECONDS).close()
+            except OSError:
+                slurm.cancel_if_lost(script_node)
+
+
 if __name__ == "__main__":
-    [head] = sys.argv[1:]
-    own = slurm.address_toward(head.rpartition(":")[0].strip("[]"))
-    with running(partial(internals.start_node, head, own), confined=True):
-        sys.stdin.read()
+    _serve(*sys.argv[1:])

@@ -7,8 +7,8 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 
 import ray
 
@@ -72,8 +72,9 @@ def head_address(nodes: dict[str, str]) -> str:
 
 
 @contextmanager
-def ray_nodes(count: int) -> Iterator[None]:
+def ray_nodes(names: Collection[str]) -> Iterator[None]:
     """Add the job's nodes to this process's Ray. They leave when it closes their input, or dies."""
+    count, script_node = len(names), _about_job("%B")
     step = subprocess.Popen(
         [
             *("srun", "--job-name=distopt", f"--nodes={count}", f"--ntasks={count}"),
@@ -83,6 +84,7 @@ def ray_nodes(count: int) -> Iterator[None]:
             *("--no-kill", "--kill-on-bad-exit=0", "--wait=0"),
             *(sys.executable, "-P", "-m", "distopt.actors.node"),
             ray.get_runtime_context().gcs_address,
+            script_node if script_node in names else "",
         ],
         env=environment(),  # With the token.
         stdin=subprocess.PIPE,
@@ -94,7 +96,7 @@ def ray_nodes(count: int) -> Iterator[None]:
         while len(ray.nodes()) <= count and time.monotonic() - began < _JOIN_SECONDS:
             if step.poll() is not None:
                 raise DistoptError(
-                    f"Ray could not be started on the job's nodes; srun has said why. Each needs "
+                    "Ray could not be started on the job's nodes; srun has said why. Each needs "
                     f"{sys.executable}, with distopt, and must be able to reach this one."
                 )
             time.sleep(0.1)
@@ -104,6 +106,13 @@ def ray_nodes(count: int) -> Iterator[None]:
             step.communicate(timeout=_LEAVE_SECONDS)
         except subprocess.TimeoutExpired:
             step.terminate()  # It waits for a node that is gone.
+
+
+def cancel_if_lost(script_node: str) -> None:
+    """With --no-kill, a job that has lost its script's node would idle until its time is up."""
+    with suppress(DistoptError):  # The controller may be cut off too.
+        if script_node and script_node not in nodes():
+            subprocess.run(["scancel", _about_job("%i")])
 
 
 def _about_job(field: str) -> str:

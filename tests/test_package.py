@@ -48,6 +48,7 @@ def test_a_wheel_built_from_a_git_url_is_whole_and_runs_the_main_job(repository,
     clean = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "PYTHON"))}
     run(*pip, "--python", python, "install", "--no-deps", "--no-index", wheel, env=clean)
     (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    assert os.access(packages / "distopt/actors/bin/srun", os.X_OK)
     (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
     Path("problems.py").write_text("raise SystemExit('this is the user's own problems.py')")
     assert str(packages) in run(python, "-c", "import distopt; print(distopt.__file__)", env=clean)

@@ -207,6 +207,7 @@ class Slurm:
             "SlurmctldPidFile": here / "controller.pid",
             "SlurmdPidFile": here / "%n.pid",
             "SlurmdSpoolDir": here / "%n",
+            "TmpFS": here / "%n",  # In /tmp, what a lost node leaves would block a later step.
         }
         lines = [f"{name}={value}" for name, value in settings.items()]
         for port, node in enumerate(NODES, 6818):

@@ -1,5 +1,6 @@
 """A report's first screen: the front, a design to take, and whether to go on."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from distopt.analysis import outlook
 from distopt.analysis.plots.front import MOST_POINTS
 from distopt.core.text import clipped, counted, duration, shown
 from distopt.core.trials import Status
-from distopt.report.attempts import attempts_of, relative
+from distopt.report.attempts import attempts_of
 from distopt.report.baseline import gain
 from distopt.report.designs import part_of, row_of, table_of
 from distopt.report.failures import MEANINGS
@@ -60,7 +61,7 @@ def _table(result: Result, folder: Path) -> dict[str, Any]:
     marked = {"chosen": picked.designs if picked else gallery.nearest, "baseline": gallery.baseline}
     ids = {name: trial["id"][0].as_py() for name, trial in marked.items() if len(trial)}
     parts = [part_of("", result, result.trials, list(ids.values()))]
-    place = result.directory and relative(result.directory, folder)
+    place = result.directory and os.path.relpath(result.directory, folder)
     return table_of(parts, result.judged.given_reference) | {
         **{name: row_of(parts, 0, trial_id) for name, trial_id in ids.items()},
         "why": picked.why if picked else "which misses the constraints by the least",

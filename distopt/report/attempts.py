@@ -27,11 +27,6 @@ def attempts_of(parts: Sequence[Part], folder: Path) -> list[list[dict[str, Any]
     ]
 
 
-def relative(path: Path, folder: Path) -> str:
-    """The way as a browser takes it, for which `..` undoes a link."""
-    return os.path.relpath(path, folder)
-
-
 def _listed(attempt: Attempt, study: Path | None, folder: Path, room: int) -> dict[str, Any]:
     entry: dict[str, Any] = {
         "ending": ending_of(attempt),
@@ -44,7 +39,7 @@ def _listed(attempt: Attempt, study: Path | None, folder: Path, room: int) -> di
         "log": _tail(attempt.log, study, room),
     }
     if files := files_of(attempt, study):
-        entry["link"] = quote(os.fsencode(relative(files.directory, folder)))
+        entry["link"] = quote(os.fsencode(os.path.relpath(files.directory, folder)))
         entry["logs"] = [quote(os.fsencode(log.name)) for log in files.logs]
     else:
         entry["unseen"] = printable(attempt.directory)

@@ -20,7 +20,8 @@ def gain(result: Result, design: dict[str, Any]) -> str:
     if base["id"] == design["id"]:
         return "That design is the baseline."
     changes = [
-        f"{clipped(name, 40)} is {_change(design[name], base[name])}" for name in problem.objectives
+        f"{clipped(name, 40)} is {_change(design[name], base[name], goal)}"
+        for name, goal in problem.objectives.items()
     ]
     broken = ", which breaks a constraint" if base["status"] == Status.VIOLATED else ""
     sentence = f"Against the baseline (trial {base['id']}{broken}), {joined(changes)}."
@@ -29,12 +30,14 @@ def gain(result: Result, design: dict[str, Any]) -> str:
     gaps = [numbers(result.front, name) - base[name] for name in problem.objectives]
     better = int((np.column_stack(gaps) * problem.signs < 0).all(axis=1).sum())
     count = counted(better, "design") if better else "No design"
-    return f"{sentence} {count} on the front beat{'s' * (better < 2)} it in every objective."
+    return (
+        f"{sentence} {count} on the front beat{'s' * (better < 2)} the baseline in every objective."
+    )
 
 
-def _change(value: float, base: float) -> str:
+def _change(value: float, base: float, goal: str) -> str:
     if value == base:
         return "the same"
     gap = abs(value - base)
     size = f"{shown(100 * gap / abs(base), 3)}%" if base else shown(float(gap), 3)
-    return f"{size} {'higher' if value > base else 'lower'}"
+    return f"{size} {'better' if (value > base) == (goal == 'max') else 'worse'}"

@@ -37,7 +37,7 @@ class Part:
     @cached_property
     def attempts(self) -> dict[int, list[Attempt]]:
         """By trial. Reading a run's files again is no attempt."""
-        found = defaultdict(list)
+        found: dict[int, list[Attempt]] = defaultdict(list)
         for attempt in self.result.ledger.attempts if self.result.ledger else ():
             found[attempt.trial_id] += [attempt] * (attempt.step != READ)
         return found

@@ -163,4 +163,9 @@ def _axis(space: Space, column: int) -> dict[str, Any]:
 def _ticks(texts: list[str]) -> dict[str, Any]:
     """Positions are numbers, so that a name like "2024" is never read as one."""
     ticks = {"tickvals": list(range(len(texts))), "ticktext": texts}
-    return ticks | {"showgrid": False, "ticks": "", "tickfont": {"color": theme.INK}}
+    return ticks | {
+        "showgrid": False,
+        "ticks": "",
+        "ticklabelstandoff": 4,
+        "tickfont": {"color": theme.INK},
+    }

@@ -64,6 +64,6 @@ class Form {
     find(".met").textContent = limits.size ? `${limits.conditions().join(" and ")}: met by ${admitted.length.toLocaleString("en")} of ${among}` : "";
     find(".command code").textContent = limits.command(designs.place);
     const partial = designs.ids.length < designs.total ? ", from all the trials and not only those in this file" : "";
-    find(".command span").textContent = `The same choice ${designs.place ? "in this report's folder" : "in Python"}${partial}:`;
+    find(".command span").textContent = `The same choice, ${designs.place ? "run in this report's folder" : "in Python"}${partial}:`;
   }
 }

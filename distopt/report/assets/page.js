@@ -4,6 +4,9 @@ const dataOf = (element) => JSON.parse(element.querySelector(":scope > script").
 const figures = new Map([...document.querySelectorAll(".plot")].map((element) => [element, dataOf(element)]));
 const root = document.querySelector(".explorer");
 const explorer = root && new Explorer(root, dataOf(root));
+const printMedia = matchMedia("print");
+let printing = false;
+let resizing;
 
 // One at a time from the top, so that the page can be read and scrolled meanwhile.
 async function drawFirst() {
@@ -24,9 +27,10 @@ function redraw() {
 }
 
 // The paper's style is switched on early, so that plots and tables can be fitted to it.
-function usePaper(printing) {
-  if (printing === onPaper()) return;
-  paperStyle.media = printing ? "all" : "print";
+function usePaper() {
+  const wanted = printing || printMedia.matches;
+  if (wanted === onPaper()) return;
+  paperStyle.media = wanted ? "all" : "print";
   if (explorer) clearPaper(explorer);
   redraw();
 }
@@ -34,10 +38,14 @@ function usePaper(printing) {
 for (const button of document.querySelectorAll("button[data-trials]")) {
   button.onclick = () => explorer.list(button.textContent, JSON.parse(button.dataset.trials));
 }
-addEventListener("beforeprint", () => usePaper(true));
-addEventListener("afterprint", () => usePaper(false));
+for (const event of ["beforeprint", "afterprint"]) {
+  addEventListener(event, () => {
+    printing = event === "beforeprint";
+    usePaper();
+  });
+}
+printMedia.addEventListener("change", usePaper);
 darkScreen.addEventListener("change", () => onPaper() || redraw());
-let resizing;
 addEventListener("resize", () => {
   clearTimeout(resizing);
   resizing = setTimeout(() => onPaper() || redraw(), 150);

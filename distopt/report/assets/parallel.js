@@ -50,14 +50,22 @@ function multiples(low, high, leastStep) {
   return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, i) => (first + i) * step);
 }
 
-function parallelScales({ designs, front, wholeFront, chosen }) {
-  const rows = [...(designs.compared || !front.length ? designs.candidates : wholeFront), ...front, ...(chosen === undefined ? [] : [chosen])];
+// The rows to draw without limits, and with them. A comparison shows every study's own front.
+function parallelRows({ designs, admitted, front, wholeFront }) {
+  return designs.compared ? [designs.candidates, admitted] : [wholeFront, front];
+}
+
+function parallelScales(explorer) {
+  const { designs, chosen } = explorer;
+  const rows = [...parallelRows(explorer).flat(), ...(chosen === undefined ? [] : [chosen])];
   const columns = designs.measures.filter((column) => column.role !== "output" && filled(column, rows));
   return columns.slice(0, MOST_AXES).map((column) => new Scale(column, rows));
 }
 
 // `plane` is a figure from Python, which has the style, and each study's colour.
-function parallel({ designs, limits, front, wholeFront, chosen, recommended }, plane, scales) {
+function parallel(explorer, plane, scales) {
+  const { designs, limits, chosen, recommended } = explorer;
+  const [all, front] = parallelRows(explorer);
   const lines = (name, rows, line, more = {}) => ({
     name,
     mode: "lines",
@@ -69,7 +77,7 @@ function parallel({ designs, limits, front, wholeFront, chosen, recommended }, p
     line,
     ...more,
   });
-  const outside = thinned(wholeFront.filter((row) => !limits.admit(row)), MOST_LINES);
+  const outside = thinned(all.filter((row) => !limits.admit(row)), MOST_LINES);
   const drawn = thinned(front, MOST_LINES);
   const data = [lines("outside the limits", outside, { color: COLOURS.rule, width: 1 }, { hovertemplate: null, hoverinfo: "skip" })];
   for (const { name, meta, marker } of plane.data.filter((trace) => trace.meta.kind === "front")) {

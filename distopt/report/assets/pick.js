@@ -8,15 +8,19 @@ const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const worst = (numbers) => Math.max(...numbers);
 
 function nondominated(points) {
-  const beats = (a, b) => a.every((value, i) => value <= b[i]) && a.some((value, i) => value < b[i]);
-  const front = new Set();
-  // In this order, only an earlier point can dominate a later one.
-  for (const point of [...points].sort((a, b) => inOrder(a.y, b.y))) {
-    let beaten = false;
-    for (const { y } of front) if ((beaten = beats(y, point.y))) break;
-    if (!beaten) front.add(point);
+  const front = [];
+  // In this order, only an earlier point can dominate a later one, and the first are likeliest to.
+  const ordered = points.map((point) => [sum(point.y), point]).sort(([a, p], [b, q]) => a - b || inOrder(p.y, q.y));
+  for (const [, point] of ordered) {
+    if (!front.some(({ y }) => dominates(y, point.y))) front.push(point);
   }
-  return points.filter((point) => front.has(point));
+  const kept = new Set(front);
+  return points.filter((point) => kept.has(point));
+}
+
+function dominates(a, b) {
+  for (let i = 0; i < a.length; i++) if (a[i] > b[i]) return false;
+  return inOrder(a, b) < 0;
 }
 
 // From the points of a `front`. `limited` says for each objective whether it has a limit.

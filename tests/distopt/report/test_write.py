@@ -134,7 +134,7 @@ def test_the_baseline_versions_and_excluded_trials_are_shown():
     result = run(BRACKET, bracket, 20, "wing", version="2", carry_over=True)
     words, table = read(do.write_report(result))
     gain = result.pick()["stiffness"] / bracket(base)["stiffness"] - 1
-    assert f"stiffness is {100 * gain:.3g}% higher" in words
+    assert f"stiffness is {100 * gain:.3g}% better" in words
     assert values(table, "thickness")[table["baseline"]] == 5
     assert re.search(r"version 1 12 \d+ 0 version 2 8 \d+ 0", words)
     assert "excluded 2 10% Retracted" in words

@@ -21,7 +21,7 @@ from distopt.study.kept import READ
 
 MOST_BYTES = 7_000_000
 MOST_EXTRA_OUTPUTS = 40
-_BYTES_A_NUMBER, _BYTES_A_ROW = 19, 160
+_BYTES_A_CELL, _BYTES_AN_ATTEMPT = 19, 160
 _TITLES = {"trial_label": "label", "trial_version": "version", "trial_runs": "runs"}
 _TOLD_APART = 60  # To tell more rows than this apart takes digits that no reader wants.
 
@@ -53,7 +53,9 @@ def part_of(
     ids = table["id"].to_numpy()
     worth = pareto.ranks(result.feasible_y)[np.searchsorted(result.trials["id"], ids)]
     order = np.lexsort([stream(0, "table").random(len(ids)), worth, ~np.isin(ids, needed)])
-    width = _BYTES_A_ROW + _BYTES_A_NUMBER * (len(_roles([result])) + len(_beside(result)))
+    tries = len(result.ledger.attempts) / max(1, len(result.records)) if result.ledger else 0
+    cells = len(_roles([result])) + len(_beside(result))
+    width = _BYTES_AN_ATTEMPT * tries + _BYTES_A_CELL * cells
     kept = np.sort(order[: max(50, int(share * MOST_BYTES / width))])
     feasible = result.feasible.to_pylist() if result.problem.noisy else []
     estimates = {row["id"]: row for row in feasible}

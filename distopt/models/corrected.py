@@ -73,7 +73,7 @@ def best_explanation(
 
     The features `everywhere` show how much an output varies over the space.
     """
-    # A guide that explains little draws the search to its own optimum, and costs more than it saves.
+    # A guide that explains little draws the search to its own optimum, at more cost than gain.
     needed = tuning.GUIDE_GAIN * min(len(y), tuning.TWINS) - tuning.GUIDE_LOG_ODDS
     best, most = own, _Fit(own, own.warp, x, y).log_evidence() + needed
     for source, guide in guides.items():

@@ -11,6 +11,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum, auto
@@ -196,14 +197,17 @@ class Slurm(Scheduler):
 def slurm_trouble(log: str) -> str:
     """In a job whose solver has failed: what the cluster has done to it, if anything."""
     job_id, nodes = os.environ["SLURM_JOB_ID"], os.environ["SLURM_JOB_NUM_NODES"]
-    try:
-        listing = _answer(["squeue", "-h", "-t", "all", "-j", job_id, "-O", "State,PreemptTime"])
-    except Silent:
-        listing = "RUNNING N/A"
-    if re.fullmatch(r"\w+\s+(N/A|None)\s*", listing) is None:
-        return "its job was preempted"
-    if not listing.startswith("RUNNING"):
-        return ENDING
+    with suppress(Silent, ValueError):
+        query = ["squeue", "-h", "-t", "all", "-j", job_id, "-O", "State,PreemptTime,StartTime"]
+        state, preempted, began = _answer(query).split()
+        if preempted not in ("N/A", "None"):
+            return "its job was preempted"
+        if state != "RUNNING":
+            return ENDING
+        # Slurm does not end a job for a node that came back quickly, without its ranks.
+        described = _answer(["scontrol", "show", "node", os.environ["SLURM_JOB_NODELIST"]])
+        if any(at > began for at in re.findall(r"SlurmdStartTime=(\d\S+)", described)):
+            return "a node of its job was restarted"
     if _SRUN_CUT_OFF.search(log):
         return "srun could not reach the cluster"
     if nodes != "1":  # Slurm takes minutes to miss a node.

@@ -202,7 +202,8 @@ def test_nothing_that_the_cluster_does_is_a_designs_fault(slurm, monkeypatch, ba
     [
         ("diverged", "", "failed"),
         ("srun: Cancelled pending job step with signal 15", "", "lost"),
-        ("diverged", "RUNNING 2027-01-04T16:00:00", "lost"),
+        ("diverged", "RUNNING 2999-01-01T00:00:01 2999-01-01T00:00:00", "lost"),  # Preempted.
+        ("diverged", "RUNNING N/A 2000-01-01T00:00:00", "lost"),  # Its node has started since.
     ],
 )
 def test_a_failure_counts_only_in_an_undisturbed_job(slurm, monkeypatch, words, listing, verdict):

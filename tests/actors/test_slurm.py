@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import shutil
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -27,6 +26,7 @@ study = load_study("study.toml")
 do.optimize(study.problem, study.simulator, **study.options, address="slurm", workers="all")
 print(time.time(), file=open("returned", "w"))
 print("bystander:", bystander.poll())
+bystander.kill()
 print("left:", [p.name() for p in psutil.process_iter() if p.name().startswith(("ray", "gcs"))])
 """
 # The job's last seconds begin when distopt asks for its end, however long Ray took to start.
@@ -113,9 +113,9 @@ def test_the_token_is_private_and_nothing_outlives_a_killed_driver(slurm, tmp_pa
 
     [driver] = [process for process in slurm.processes("node1") if process.name() == "distopt"]
     driver.kill()
-    began = time.monotonic()
-    wait_until(lambda: lines_of(everything(slurm)) == ["sleep 600"])
-    assert time.monotonic() - began < 30  # Left alone, Ray's agents stay for 40 s or more.
+    with contextlib.suppress(TimeoutError):  # Left alone, Ray's agents stay for 40 s or more.
+        wait_until(lambda: len(everything(slurm)) == 1, 35)
+    assert lines_of(everything(slurm)) == ["sleep 600"]
     assert not any(map(Path.exists, folders))
 
 

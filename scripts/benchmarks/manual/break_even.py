@@ -30,7 +30,7 @@ def effort(run, problem, batch):
 def compare(ours, theirs, problem):
     """The break-even time of the medians, with the quartiles over seeds."""
     a = [effort(run, problem, 1) for run in ours]
-    b = [effort(run, problem, POPULATION) for run in theirs]
+    b = [effort(run, problem, POPULATION) for run in theirs[: len(ours)]]
     answer = break_even(Effort.median(a), Effort.median(b))
     words = str(answer).removeprefix("above ")
     if answer.verdict != "above":

@@ -29,7 +29,8 @@ def runs_of(setup, methods):
     """The traces by problem and method."""
     runs = {}
     for problem, method in itertools.product(BUDGETS, methods):
-        budget, seeds = GENETIC_BUDGET if method in ("nsga2", "pymoo") else BUDGETS[problem], 10
+        budget = GENETIC_BUDGET if method in ("nsga2", "pymoo") else BUDGETS[problem]
+        seeds = 3 if method in ("adaptive-5", "bayes") else 10
         if method == "adasamp":
             if problem not in ADASAMP:
                 continue

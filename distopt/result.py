@@ -231,7 +231,9 @@ class Result:
     @cached_property
     def standing(self) -> Standing | None:
         """Whether the study runs, and how far it has come. None for an ask/tell study."""
-        return self.ledger and standing(self.problem.space, self.records, self.ledger, self.stopped)
+        if not self.ledger:
+            return None
+        return standing(self.problem.space, self.records, self.ledger, self.stopped)
 
     @cached_property
     def outlook(self) -> "Outlook":

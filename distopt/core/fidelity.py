@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class Spending:
         """The first of these further trials, as far as the budget goes."""
         shares = self.shares
         costs = np.cumsum([shares[self._space.source(trial.x)] for trial in trials])
-        return list(trials[: np.count_nonzero(self._trials @ shares + costs <= budget + _SLACK)])
+        return list(compress(trials, self._trials @ shares + costs <= budget + _SLACK))
 
     @property
     def shares(self) -> Floats:

@@ -90,9 +90,8 @@ class Guided:
     def surrogate(self, source: int = TRUTH) -> Surrogate:
         """What a run at this source would give."""
         warnings = self._failures(self.trusted_failures if source == TRUTH else [])
-        return Warned(
-            **vars(self.alone[source]) | {"models": self._models[source]}, warnings=warnings
-        )
+        corrected = replace(self.alone[source], models=self._models[source])
+        return Warned(**vars(corrected), warnings=warnings)
 
     def _failures(self, sources: Iterable[int]) -> tuple[FailureModel, ...]:
         return tuple(filter(None, (self.alone[source].failure for source in sorted(sources))))
@@ -104,7 +103,7 @@ class Guided:
             return False
         features = truth.problem.space.features(truth.x[-tuning.ACTIVE_ROWS :])[0]
         doomed = failure.p_success(features) < tuning.DOOMED_PROBABILITY
-        return 2 * truth.worked[-tuning.ACTIVE_ROWS :][doomed].sum() <= doomed.sum()
+        return bool(2 * truth.worked[-tuning.ACTIVE_ROWS :][doomed].sum() <= doomed.sum())
 
     def for_run_at(self, source: int, *, warned: bool = True) -> Believed:
         """What a run at this source would have to improve on.

@@ -33,7 +33,7 @@ def sampled_reference(benchmark, wanted=100, most=5000):
     problem, feasible = benchmark.problem, []
     for x in replace(benchmark, initial_size=most).initial_designs(seed=2**20):
         outputs = benchmark.simulate(x)
-        if outputs and all(outputs[name] <= 0 for name in problem.constraints):
+        if outputs and all(limit.excess(outputs[limit.output]) <= 0 for limit in problem.limits):
             feasible.append(minimised(problem, outputs))
         if len(feasible) == wanted:
             break

@@ -55,7 +55,7 @@ class Outlook:
     evidence: str
     recent: float | None = None  # What the last third of the trials added.
     foreseen: float | None = None  # What designs that the models are sure of would add.
-    # What as many trials again would add: the 10% quantile, the median and the 90% quantile.
+    # What as many trials again would add: the median, and a range that holds nine times in ten.
     low: float | None = None
     gain: float | None = None
     high: float | None = None
@@ -82,7 +82,7 @@ def outlook(judged: History, ids: Ints, stopped: str, model: Callable[[], "Surro
     low, gain, high = map(_percent, (found.low, found.gain, found.high))
     evidence = (
         f"Another {counted(len(ids), 'trial')} would probably add {gain} to {what} "
-        f"(80% range: {low} to {high})."
+        f"(nine times in ten: {low} to {high})."
     )
     verdict = LIKELY if found.gain >= MUCH else SLIGHT if found.gain >= LITTLE else UNLIKELY
     return Outlook(verdict, evidence, *found[1:])

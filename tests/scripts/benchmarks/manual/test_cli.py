@@ -7,7 +7,8 @@ from benchmarks.manual import cli
 DOCS = Path(__file__).parents[4] / "docs"
 STORED = {
     "papers.md": ["poster", "break-even", "truncation", "panel", "growth"],
-    "runtime.md": ["schedules", "clocks"],
+    "results.md": ["outlook"],
+    "runtime.md": ["schedules", "clocks", "pilots"],
 }
 
 

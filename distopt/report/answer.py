@@ -26,12 +26,12 @@ _WORTH = {
 _SPELLED_OUT = 3  # With more objectives, a sentence of their values is unreadable.
 
 
-def answer(result: Result, folder: Path) -> list[Block]:
+def answer(result: Result, page: Path) -> list[Block]:
     gallery = result.gallery
     picked = gallery.recommended
     if not result.records:
         return [Text("No trial has finished yet.", "lead")]
-    table = _table(result, folder)
+    table = _table(result, page)
     if picked:
         digits = {column["name"]: column.get("digits", 5) for column in table["columns"]}
         design = picked.designs.to_pylist()[0]
@@ -56,17 +56,17 @@ def answer(result: Result, folder: Path) -> list[Block]:
     return blocks
 
 
-def _table(result: Result, folder: Path) -> dict[str, Any]:
+def _table(result: Result, page: Path) -> dict[str, Any]:
     gallery, picked = result.gallery, result.gallery.recommended
     marked = {"chosen": picked.designs if picked else gallery.nearest, "baseline": gallery.baseline}
     ids = {name: trial["id"][0].as_py() for name, trial in marked.items() if len(trial)}
     parts = [part_of("", result, result.trials, list(ids.values()))]
-    place = result.directory and os.path.relpath(result.directory, folder)
+    place = result.directory and os.path.relpath(result.directory, page.parent)
     return table_of(parts, result.judged.given_reference) | {
         **{name: row_of(parts, 0, trial_id) for name, trial_id in ids.items()},
         "why": picked.why if picked else "which misses the constraints by the least",
         "total": len(result.records),
-        "attempts": attempts_of(parts, folder),
+        "attempts": attempts_of(parts, page),
         "meanings": MEANINGS,
         "place": place and shlex.quote(f"./{place}" if place.startswith("-") else place),
     }

@@ -22,8 +22,8 @@ MOST_STUDIES = 20
 _LEVEL = 0.95
 
 
-def comparison_page(studies: Mapping[str, Result], folder: Path) -> Page:
-    """`folder` is where the page will be."""
+def comparison_page(studies: Mapping[str, Result], path: Path) -> Page:
+    """`path` is where the page will be."""
     names, results = list(studies), list(studies.values())
     problem = results[0].problem
     _check(studies)
@@ -66,7 +66,7 @@ def comparison_page(studies: Mapping[str, Result], folder: Path) -> Page:
         "chosen": row_of(parts, study, trial_id),
         "why": why,
         "total": len(everything),
-        "attempts": attempts_of(parts, folder),
+        "attempts": attempts_of(parts, path),
     }
     lone = len(problem.objectives) == 1
     cards = [

@@ -83,6 +83,8 @@ def table_of(parts: Sequence[Part], reference: Floats) -> dict[str, Any]:
         declared = [result.problem.variables.get(name) for result in results]
         choices = [c for v in declared if isinstance(v, Choice) for c in v.choices]
         values = [row.get(name) for row in rows]
+        if role == "directory":  # Places outside the study stay off the page.
+            values = [None if str(value).startswith("/") else value for value in values]
         column = column_of(name, role, values, list(dict.fromkeys(choices)), apart)
         columns.append(column | _scale(name, results) | _deviations(name, parts))
         if role == "about":

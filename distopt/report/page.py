@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from distopt.analysis.plots.theme import DARK, GREY, INK, RULE, Figure
+from distopt.core.atomic import replacing
 from distopt.core.text import shown
 from distopt.errors import DistoptError, InputError
 
@@ -119,17 +120,17 @@ class Page:
         return template.render(page=self, plotly=plotly.read_text("utf-8"), colours=colours)
 
     def write(self, path: str | os.PathLike[str]) -> Path:
-        """Replace the file in one step, so that a browser never reads half of it."""
-        path = checked_path(path)
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            draft.write_text(self.html(), encoding="utf-8", errors="replace")
-            draft.replace(path)
-        except OSError as error:
-            raise DistoptError(f"Cannot write {path}: {error.strerror or error}.") from None
-        finally:
-            draft.unlink(missing_ok=True)
-        return path
+        return write_html(self.html(), checked_path(path))
+
+
+def write_html(text: str, path: Path) -> Path:
+    """Replace the file in one step, so that a browser never reads half of it."""
+    try:
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise DistoptError(f"Cannot write {path}: {error.strerror or error}.") from None
+    return path
 
 
 def checked_path(path: str | os.PathLike[str]) -> Path:

@@ -17,8 +17,8 @@ from distopt.report.provenance import provenance
 from distopt.result import Result
 
 
-def study_page(result: Result, title: str, folder: Path) -> Page:
-    """`folder` is where the page will be."""
+def study_page(result: Result, title: str, path: Path) -> Page:
+    """`path` is where the page will be."""
     gallery = result.gallery
     sections = {
         "Progress": _progress(result),
@@ -30,7 +30,7 @@ def study_page(result: Result, title: str, folder: Path) -> Page:
         "Problem": _problem(result),
     }
     evidence = [Section(name, part) for name, part in sections.items() if part]
-    return Page(title, subtitle(result), [*answer(result, folder), *evidence])
+    return Page(title, subtitle(result), [*answer(result, path), *evidence])
 
 
 def subtitle(result: Result) -> str:

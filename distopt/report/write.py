@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from distopt.errors import InputError
+from distopt.report.attempts import logs_beside, logs_page
 from distopt.report.comparison import comparison_page
-from distopt.report.page import checked_path
+from distopt.report.page import checked_path, write_html
 from distopt.report.study import study_page
 from distopt.result import Result, load
 
@@ -29,7 +30,9 @@ def write_report(
     (name, result), *others = named.items()
     default = "comparison.html" if others else (result.directory or Path()) / FILE_NAME
     path = checked_path(default if path is None else path)
-    page = comparison_page(named, path.parent) if others else study_page(result, name, path.parent)
+    page = comparison_page(named, path) if others else study_page(result, name, path)
+    if logs := logs_page(named.values()):
+        write_html(logs, logs_beside(path))
     return page.write(path)
 
 

@@ -1,4 +1,4 @@
-// The attempts at the chosen trial, from `attempts.py`, with their files and the ends of their logs.
+// The attempts at the chosen trial, from `attempts.py`, with links to their files and logs.
 
 class Attempts {
   constructor(explorer) {
@@ -14,16 +14,15 @@ class Attempts {
     const attempts = designs.attempts[chosen];
     find(".attempts h3").textContent = `${designs.name(chosen)}, ${this.explorer.standing(chosen)}`;
     find(".attempts .note").textContent = attempts.length ? "" : "No run of it is on record: its result was imported, told or cached.";
-    find(".attempts ol").replaceChildren(...attempts.map((attempt, i) => this.item(attempt, i === attempts.length - 1)));
+    find(".attempts ol").replaceChildren(...attempts.map((attempt) => this.item(attempt)));
   }
 
-  item({ ending, reason, step, took, queued, node, version, link, logs = [], unseen, log }, last) {
-    const facts = [step, took && `took ${took}`, queued && `queued for ${queued}`, node && `on ${node}`, this.mixed && version && `version ${version}`];
+  item({ ending, reason, step, took, queued, version, link, logs = [], stored }) {
+    const facts = [step, took && `took ${took}`, queued && `queued for ${queued}`, this.mixed && version && `version ${version}`];
     const item = element("li", {}, element("b", {}, ending), reason ? `: ${reason}` : "", " ", element("span", { className: "note" }, facts.filter(Boolean).join(" · ")));
     const anchor = (href, path) => element("a", { href: `./${href}`, target: "_blank" }, readable(path));
     if (link) item.append(element("p", { className: "files" }, anchor(`${link}/`, `${link}/`), ...logs.map((name) => anchor(`${link}/${name}`, name))));
-    if (unseen) item.append(element("p", { className: "note" }, `It ran in ${unseen}, which was not to be seen when this was written.`));
-    if (log) item.append(element("details", { open: last }, element("summary", {}, "End of the log"), element("pre", {}, log)));
+    if (stored) item.append(element("p", { className: "files" }, anchor(stored, "log")));
     return item;
   }
 }

@@ -40,7 +40,7 @@ def _reactor():
         def outputs(x):
             try:
                 return simulate(x)
-            except do.Infeasible:
+            except (do.Infeasible, OverflowError):  # The loose tolerance can diverge.
                 return None
 
         return outputs

@@ -72,6 +72,23 @@ def test_a_design_is_taken_away_with_every_digit(show):
     assert 10 < len(wanted) < 14
 
 
+def test_a_traceback_is_linked_and_stays_off_the_page(show):
+    def secret_routine(x):
+        if x["a"] > 0.5:
+            raise ValueError("<b>diverged</b>")
+        return {"f": x["a"]}
+
+    problem = do.Problem({"a": do.Real(0, 1)}, {"f": "min"})
+    options = {"method": "sobol", "workers": 0, "progress": False}
+    page = show(do.optimize(problem, secret_routine, budget=4, **options), "my report.html")
+    assert "secret_routine" not in Path("my report.html").read_text()
+    page.locator("#failures button", has_text="diverged").click()
+    with page.expect_popup() as opened:
+        page.locator(".attempts a").first.click()
+    log = opened.value.locator(":target + p + pre").inner_text()
+    assert "in secret_routine" in log and "<b>diverged</b>" in log
+
+
 def test_a_failure_leads_to_each_attempts_log(show):
     Path("solve.sh").write_text(SOLVER)
     solver = do.Program(["sh", "solve.sh", "{{ a }}"], files=["solve.sh"])
@@ -94,7 +111,7 @@ def test_a_failure_leads_to_each_attempts_log(show):
     runs = [result.directory / "simulations" / f"{last:05d}{end}" for end in ("", ".1")]
     assert paths == [path for directory in runs for path in (directory, directory / "stderr.log")]
     assert str(failed[last])[:6] in paths[-1].read_text()
-    assert paths[-1].read_text().strip() in page.locator(".attempts pre").last.inner_text()
+    assert not Path("reviews/wing.logs.html").exists()
 
     page.get_by_label("Search").fill("")
     page.get_by_label("Status").select_option("failed")

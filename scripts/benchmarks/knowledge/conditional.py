@@ -49,7 +49,8 @@ def run(method, case, seed):
 
 
 def report(store, problems):
-    others, rows, ratios = list(METHODS)[1:], [], []
+    others = [m for m in list(METHODS)[1:] if any(store.load(f"{m}/{name}") for name in problems)]
+    rows, ratios = [], []
     for name in problems:
         flat = JUDGED[name].flat
         several = len(flat.problem.objectives) > 1
@@ -68,7 +69,8 @@ def report(store, problems):
         matches = [
             quality.against_best_peer(ours, {m: curves[m]}) if m in curves else None for m in others
         ]
-        best = quality.against_best_peer(ours, {m: c for m, c in curves.items() if m != others[0]})
+        rivals = {method: found for method, found in curves.items() if method != "without-when"}
+        best = quality.against_best_peer(ours, rivals)
         cells = [f"{m.ours:g} / {m.theirs:g} ({len(curves[m.peer])})" if m else "" for m in matches]
         rows.append([name, *cells, best.peer, f"{best.ratio:.2f}"])
         ratios.append([m.ratio if m else np.nan for m in (*matches, best)])

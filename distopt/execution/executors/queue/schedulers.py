@@ -75,7 +75,7 @@ class Scheduler:
         try:
             from psij import JobExecutor
         except ImportError:
-            raise SetupError("`queue` needs PSI/J: pip install 'distopt[queue]'") from None
+            raise SetupError("`queue` needs PSI/J: pip install psij-python") from None
         from psij.executors.batch.batch_scheduler_executor import BatchSchedulerExecutorConfig
 
         self.name = name

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from distopt.core.fidelity import Spending
 from distopt.core.problem import Problem
 from distopt.execution import jobs
 from distopt.execution.backends import Backend, inline_backend, queue_backend, virtual_backend
@@ -58,7 +59,8 @@ def optimize(problem: Problem, simulator: AnySimulator, **keywords: Any) -> Resu
             opening.take_up(study)
             opening.commit(study)
             jobs.clear(study, display.notify)
-            done, where = len(study.own_records), f"study in {study.directory}"
+            done = Spending(opening.optimizer.problem.space, study.own_records).runs
+            where = f"study in {study.directory}"
             if opening.is_done(study):
                 stopped = opening.optimizer.stopped
                 why = f"It is {stopped}." if stopped else "Raise the budget to go on."

@@ -29,7 +29,8 @@ def caveats(statuses: Statuses, history: History) -> list[str]:
     records = statuses.records
     sentences += _named("Retracted", [record.excluded for record in records if record.excluded])
     sentences += _blank_formulas(history.problem, records)
-    if wild := _wild_ids(history):
+    ordinary, wild = _screened(history)
+    if wild:
         named = ", ".join(map(str, wild[:_MOST_IDS])) + " and others" * (len(wild) > _MOST_IDS)
         sentences.append(
             f"Far out of line with the other runs ({counted(len(wild), 'trial')}): {named}. The "
@@ -37,7 +38,6 @@ def caveats(statuses: Statuses, history: History) -> list[str]:
         )
     used = set(history.ids.tolist())
     sentences += _versions([record for record in records if record.trial.id in used])
-    ordinary = history[~np.isin(history.ids, wild)]
     if not history.problem.noisy and (sign := noise_sign(ordinary, records)):
         sentences.append(
             f"The outputs look noisy: {sign}. If a design can give different outputs, declare "
@@ -58,11 +58,22 @@ def _named(heading: str, reasons: list[str]) -> list[str]:
     return sentences
 
 
-def _wild_ids(history: History) -> list[int]:
+def _screened(history: History) -> tuple[History, list[int]]:
+    """The runs that models believe, and the ids of the others that lie far beyond all of them.
+
+    Models also leave out a few sound runs, at a step or on a steep peak, which is no news.
+    """
     space, front, rng = history.problem.space, history.front, stream(0, "models")
     worked = np.flatnonzero(history.worked)
     sample = active_rows(space, history.x, worked, front, tuning.ACTIVE_ROWS, rng)
-    return list(history.ids[wild_runs(history, sample, front)].tolist())
+    if not len(wild := wild_runs(history, sample, front)):
+        return history, []
+    values = np.hstack([history.y, history.outputs]) / 2
+    usual = values[np.setdiff1d(worked, wild)]
+    low, high = usual.min(axis=0), usual.max(axis=0)
+    beyond = np.maximum(values[wild] - high, low - values[wild]) / tuning.SURE_GAP > high - low
+    ordinary = history[np.setdiff1d(np.arange(len(history)), wild)]
+    return ordinary, history.ids[wild[beyond.any(axis=1)]].tolist()
 
 
 def _blank_formulas(problem: Problem, records: Sequence[Record]) -> list[str]:

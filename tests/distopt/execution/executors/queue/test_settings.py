@@ -56,7 +56,7 @@ def test_a_node_without_the_scheduler_or_the_extra_is_told_so(monkeypatch, tmp_p
     with pytest.raises(do.SetupError, match="such as scancel, are not on the PATH"):
         run()
     monkeypatch.setitem(sys.modules, "psij", None)
-    with pytest.raises(do.SetupError, match=r"distopt\[queue\]"):
+    with pytest.raises(do.SetupError, match="pip install psij-python"):
         run()
 
 

@@ -45,7 +45,7 @@ def test_the_plot_the_table_and_the_design_follow_each_other(show):
     page.wait_for_function(f"{MARKED}.x[0] === {front[-1]['thickness']}")
 
     click_on(page, page.locator("#failures .trace").last.locator(".point").first)
-    page.locator(".attempts pre", has_text="inverted elements").wait_for()
+    page.locator(".attempts li", has_text="inverted elements").first.wait_for()
     assert listed(page, "status") == ["failed"]
 
     page.emulate_media(color_scheme="dark")
@@ -138,7 +138,8 @@ def test_users_text_stays_text_in_every_view_and_in_a_spreadsheet(show):
     words = page.locator("main").inner_text()
     assert all(text in words for text in HOSTILE[:6])
     assert HOSTILE[5] in page.locator("#influence .plot svg").first.text_content()
-    assert page.locator("main a, main img, main script:not([type])").count() == 0
+    foreign = "main a:not([href^='./report.logs.html#run-']), main img, main script:not([type])"
+    assert page.locator(foreign).count() == 0
 
     page.get_by_role("button", name="All trials").click()
     rows = saved(page)

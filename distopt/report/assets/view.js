@@ -22,10 +22,11 @@ class View {
       this.show();
     });
     // Plotly keeps `dblclick` from happening, and passes on the second click.
-    this.plot.onclick = ({ detail: clicks }) => {
-      if (clicks !== 2 || this.name === "3-D") return;
+    this.plot.onclick = ({ detail: clicks, timeStamp }) => {
+      if (clicks !== 2 || this.name === "3-D" || !explorer.limits.size) return;
+      this.liftedAt = timeStamp;
       const shown = this.name === "2-D" ? this.axes : this.scales.map((scale) => scale.column);
-      if (explorer.limits.size) explorer.limit(() => shown.forEach((column) => explorer.limits.delete(column)));
+      explorer.limit(() => shown.forEach((column) => explorer.limits.delete(column)));
     };
     const columns = [...new Set([...this.ownAxes("2-D"), ...designs.measures, designs.column("id")])];
     this.axes = this.ownAxes("2-D");
@@ -67,7 +68,8 @@ class View {
     const { explorer } = this;
     // Plotly is still at work on an event when it reports it, so it is redrawn afterwards.
     const on = (event, act) => this.plot.on(event, (details) => void setTimeout(act, 0, details));
-    on("plotly_click", ({ points: [{ data, pointNumber }] }) => {
+    on("plotly_click", ({ points: [{ data, pointNumber }], event }) => {
+      if (event?.timeStamp <= this.liftedAt) return; // It was part of a double click.
       const row = data.rows?.[pointNumber];
       // A 3-D scene reports a click again whenever it is redrawn.
       if (row != null && row !== explorer.chosen) explorer.select(row);

@@ -15,6 +15,11 @@ _MIXES = 4
 _repairer = functools.lru_cache(maxsize=8)(Repairer)
 
 
+def holds(space: Space, x: Floats) -> Bools:
+    """(q,) whether each point is a design as it stands, and meets the rules."""
+    return np.asarray((np.abs(space.snap(x) - x) < 1e-9).all(axis=1) & space.legal(x))
+
+
 def repair(space: Space, x: Floats, rng: np.random.Generator) -> tuple[Floats, Bools]:
     """The points (q, d) moved to nearby designs that meet the rules, and (q,) where that worked."""
     x = space.snap(x)

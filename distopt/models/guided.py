@@ -6,6 +6,7 @@ from typing import Self, cast
 
 import numpy as np
 
+from distopt import region
 from distopt.core import tuning
 from distopt.core.arrays import Bools, Floats, Ints
 from distopt.core.history import History
@@ -25,8 +26,7 @@ def of_source(history: History, source: int) -> History:
     own = history[history.source == source]
     if source == TRUTH:
         return own
-    space = history.problem.space
-    allowed = (np.abs(space.snap(own.x) - own.x) < 1e-9).all(axis=1) & space.legal(own.x)
+    allowed = region.holds(history.problem.space, own.x)
     return replace(own, allowed=allowed, source=0 * own.source)
 
 

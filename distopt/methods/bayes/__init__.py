@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from distopt import region
 from distopt.core import tuning
-from distopt.core.arrays import Bools, Floats
+from distopt.core.arrays import Floats
 from distopt.core.history import History
-from distopt.core.space import Space
 from distopt.errors import whole_number
 from distopt.methods.base import EXHAUSTED, Method, Proposal, Request, State
 from distopt.methods.bayes.acquisition import (
@@ -149,7 +149,7 @@ def _doubtful_design(request: Request[Surrogate]) -> Floats:
     if not len(x):
         return x
     running = np.abs(x[:, None] - request.pending).max(axis=2).min(axis=1, initial=1.0) < 1e-9
-    return np.asarray(x[~running & request.space.legal(x) & _is_snapped(request.space, x)][:1])
+    return np.asarray(x[~running & region.holds(request.space, x)][:1])
 
 
 def _is_long(request: Request[Surrogate]) -> bool:
@@ -163,9 +163,5 @@ def _reversed_design(request: Request[Surrogate]) -> Floats:
     x = history.x[history.worked & (not history.problem.noisy)]
     x = x[symmetry.tests_symmetry(space, x)][:, symmetry.reversal(space)]
     if len(x):
-        x = x[_is_snapped(space, x) & space.legal(x) & request.is_new(x)]
+        x = x[region.holds(space, x) & request.is_new(x)]
     return x[:1]
-
-
-def _is_snapped(space: Space, x: Floats) -> Bools:
-    return np.asarray((np.abs(space.snap(x) - x) < 1e-9).all(axis=1))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from distopt import region
 from distopt.core import tuning
 from distopt.core.arrays import Floats
 from distopt.core.history import History
@@ -163,7 +164,7 @@ class _Round:
         known = set(own.space.keys(self._chosen[level]))
         new = [key not in own.taken and key not in known for key in own.space.keys(x)]
         x = x[new]
-        return x[(np.abs(own.space.snap(x) - x) < 1e-9).all(axis=1)][:1]
+        return x[region.holds(own.space, x)][:1]
 
     def _search(self, level: int) -> "_LevelSearch":
         if level not in self._searches:

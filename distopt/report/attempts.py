@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from distopt.analysis.files import files_of
+from distopt.analysis.files import Files, files_of
 from distopt.analysis.plots.progress import ending_of
 from distopt.core.ledger import Attempt
 from distopt.core.text import clipped, duration, printable
@@ -44,17 +44,17 @@ def logs_page(results: Iterable[Result]) -> str:
         f"<pre>{escape(printable(attempt.log or attempt.reason))}</pre>\n"
         for i, result in enumerate(results)
         for attempt in (result.ledger.attempts if result.ledger else ())
-        if _is_stored_only(attempt, result.directory)
+        if (attempt.log or attempt.directory)
+        and _is_stored_only(attempt, files_of(attempt, result.directory))
     ]
     head = '<!doctype html><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
     return f"{head}<title>Logs</title>\n{''.join(sections)}" if sections else ""
 
 
-def _is_stored_only(attempt: Attempt, study: Path | None) -> bool:
-    if not (attempt.log or attempt.directory):
-        return False
-    files = files_of(attempt, study)
-    return not files or bool(attempt.log and not files.logs)
+def _is_stored_only(attempt: Attempt, files: Files | None) -> bool:
+    if files:
+        return bool(attempt.log) and not files.logs
+    return bool(attempt.log or attempt.directory)
 
 
 def _anchor(study: int, attempt: Attempt) -> str:
@@ -75,6 +75,6 @@ def _listed(
     if files := files_of(attempt, study):
         entry["link"] = quote(os.fsencode(os.path.relpath(files.directory, page.parent)))
         entry["logs"] = [quote(os.fsencode(log.name)) for log in files.logs]
-    if _is_stored_only(attempt, study):
+    if _is_stored_only(attempt, files):
         entry["stored"] = f"{quote(os.fsencode(logs_beside(page).name))}#{_anchor(number, attempt)}"
     return {key: value for key, value in entry.items() if value}
